@@ -1,0 +1,1 @@
+//! Howdah's replicas on disk and their write pipeline.

@@ -1,0 +1,1 @@
+//! Howdah's built-in jobs.

@@ -1,0 +1,1 @@
+//! Hadoop's file formats and compression codecs.

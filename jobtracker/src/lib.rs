@@ -1,0 +1,1 @@
+//! Howdah's job state and scheduling.

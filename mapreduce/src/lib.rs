@@ -1,0 +1,1 @@
+//! Howdah's job API and record engine.

@@ -1,0 +1,1 @@
+//! Howdah's namespace, leases, block placement and repair.

@@ -1,0 +1,15 @@
+//! What crosses a wire between Howdah's processes.
+//!
+//! Clients speak HDFS's own protocols. Everything between daemons is MessagePack over HTTP
+//! ([`control`]). Two promises hold for every decoder here: bytes from outside never cause a panic
+//! or an unbounded allocation, and an [`Error`] keeps its kind from one process to the next.
+
+pub mod control;
+mod error;
+pub mod jobs;
+pub mod settings;
+pub mod shuffle;
+pub mod trust;
+
+pub use error::{Context, Error, ErrorKind, Result};
+pub use settings::Settings;

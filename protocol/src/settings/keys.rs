@@ -1,0 +1,46 @@
+//! The names of settings that more than one crate reads, and Hadoop's old names.
+
+/// The default file system, as `hdfs://host:port`. The namenode listens there.
+pub const DEFAULT_FS: &str = "fs.defaultFS";
+/// The `host:port` of the namenode's control calls.
+pub const NAMENODE_CONTROL_ADDRESS: &str = "dfs.namenode.servicerpc-address";
+/// The `host:port` of the status pages and WebHDFS.
+pub const HTTP_ADDRESS: &str = "dfs.namenode.http-address";
+/// The `host:port` of the jobtracker, or `local` to run jobs with no daemons.
+pub const JOBTRACKER_ADDRESS: &str = "mapreduce.jobtracker.address";
+/// The file that holds the cluster's secret.
+pub const SECRET_FILE: &str = "howdah.secret.file";
+/// The name that a datanode and the tasktracker beside it share.
+pub const NODE_NAME: &str = "howdah.node.name";
+/// The namenode's directory.
+pub const NAMENODE_DIR: &str = "dfs.namenode.name.dir";
+/// A datanode's directory. With [`NODE_NAME`], it lets a task read that node's replicas directly.
+pub const DATANODE_DIR: &str = "dfs.datanode.data.dir";
+/// The jobtracker's directory.
+pub const JOBTRACKER_DIR: &str = "mapreduce.jobtracker.jobhistory.location";
+/// A tasktracker's directory.
+pub const TASKTRACKER_DIR: &str = "mapreduce.cluster.local.dir";
+/// How many tasks a tasktracker runs at once.
+pub const TASK_SLOTS: &str = "mapreduce.tasktracker.map.tasks.maximum";
+/// The size of a new file's blocks.
+pub const BLOCK_SIZE: &str = "dfs.blocksize";
+/// How many replicas a new file asks for.
+pub const REPLICATION: &str = "dfs.replication";
+/// How many reducers a job has.
+pub const REDUCES: &str = "mapreduce.job.reduces";
+/// A job's name.
+pub const JOB_NAME: &str = "mapreduce.job.name";
+
+/// Hadoop's deprecated names, each with its current one.
+pub const DEPRECATED: &[(&str, &str)] = &[
+    ("dfs.block.size", BLOCK_SIZE),
+    ("fs.default.name", DEFAULT_FS),
+    ("mapred.job.name", JOB_NAME),
+    ("mapred.job.tracker", JOBTRACKER_ADDRESS),
+    ("mapred.reduce.tasks", REDUCES),
+];
+
+pub(super) fn current(key: &str) -> &str {
+    let renamed = DEPRECATED.iter().find(|(old, _)| *old == key);
+    renamed.map_or(key, |(_, current)| current)
+}

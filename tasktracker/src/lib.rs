@@ -1,0 +1,1 @@
+//! Howdah's worker processes and shuffle service.
