@@ -5,6 +5,7 @@
 //! or an unbounded allocation, and an [`Error`] keeps its kind from one process to the next.
 
 pub mod control;
+pub mod datanode_calls;
 mod error;
 pub mod jobs;
 pub mod settings;
