@@ -6,11 +6,15 @@
 
 pub mod control;
 pub mod datanode_calls;
+pub mod disk;
 mod error;
+mod invocation;
 pub mod jobs;
+pub mod os;
 pub mod settings;
 pub mod shuffle;
 pub mod trust;
 
 pub use error::{Context, Error, ErrorKind, Result};
+pub use invocation::{HADOOP_COMMANDS, invoked_as_howdah, invoked_name};
 pub use settings::Settings;

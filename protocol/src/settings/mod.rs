@@ -1,6 +1,12 @@
 //! Settings under Hadoop's names, from `*-site.xml` and `-D`.
 
 pub mod keys;
+mod site;
+#[cfg(test)]
+mod tests;
+mod xml;
+
+pub use site::{LOCAL_CONF_DIR, SITE_FILES, howdah_dir};
 
 use std::collections::BTreeMap;
 use std::fmt::Display;

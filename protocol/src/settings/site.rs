@@ -1,0 +1,135 @@
+//! Finds and reads a configuration directory, and expands its `${variables}`.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+use super::{Settings, keys, xml};
+use crate::{Context, Error, Result, trust};
+
+/// The files of a configuration directory. A later one overrides an earlier.
+pub const SITE_FILES: [&str; 4] = [
+    "core-site.xml",
+    "hdfs-site.xml",
+    "yarn-site.xml",
+    "mapred-site.xml",
+];
+
+/// Where a local cluster keeps its [`SITE_FILES`], within its directory.
+pub const LOCAL_CONF_DIR: &str = "hadoop/etc/hadoop";
+
+/// Hadoop's limit, which is what ends a variable that refers to itself.
+const MAX_SUBSTITUTIONS: usize = 20;
+
+/// The local cluster's directory: `$HOWDAH_DIR`, or `howdah` in the user's data directory.
+pub fn howdah_dir() -> Result<PathBuf> {
+    let dir = path_from_env("HOWDAH_DIR").or_else(|| Some(dirs::data_dir()?.join("howdah")));
+    let dir = dir.ok_or_else(|| Error::invalid("there is no home directory: set HOWDAH_DIR"))?;
+    Ok(path::absolute(dir)?)
+}
+
+impl Settings {
+    /// The settings in `$HADOOP_CONF_DIR`, or else the local cluster's. Empty if there is neither.
+    pub fn load() -> Result<Self> {
+        match path_from_env("HADOOP_CONF_DIR") {
+            Some(dir) => {
+                let found = dir.read_dir();
+                found.context(|| format!("cannot read HADOOP_CONF_DIR {}", dir.display()))?;
+                Self::from_dir(&dir)
+            }
+            None => howdah_dir().map_or(Ok(Self::default()), |dir| {
+                Self::from_dir(&dir.join(LOCAL_CONF_DIR))
+            }),
+        }
+    }
+
+    /// The settings in those of the [`SITE_FILES`] that `dir` has.
+    pub fn from_dir(dir: &Path) -> Result<Self> {
+        let files = SITE_FILES.iter().map(|name| dir.join(name));
+        let mut settings = Self::default();
+        settings.merge_files(files.filter(|file| file.exists()))?;
+        Ok(settings)
+    }
+
+    /// Lays one file, such as that of a `-conf` option, over these settings.
+    pub fn merge_file(&mut self, file: &Path) -> Result<()> {
+        self.merge_files([file.to_owned()])
+    }
+
+    fn merge_files(&mut self, files: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+        let (mut read, mut finals) = (BTreeSet::new(), BTreeSet::new());
+        for file in files {
+            for property in xml::read(&file)? {
+                let key = keys::current(&property.name).to_owned();
+                if finals.contains(&key) {
+                    continue;
+                }
+                if property.is_final {
+                    finals.insert(key.clone());
+                }
+                self.set(&key, property.value);
+                read.insert(key);
+            }
+        }
+        for key in read {
+            let value = self.expand(self.get(&key).unwrap_or_default());
+            self.set(&key, value.context(|| &key)?);
+        }
+        Ok(())
+    }
+
+    /// Replaces innermost variables first. One that is not bound stays as written.
+    fn expand(&self, value: &str) -> Result<String> {
+        let mut value = value.to_owned();
+        for _ in 0..=MAX_SUBSTITUTIONS {
+            let bound = value.match_indices("${").find_map(|(start, _)| {
+                let (name, _) = value[start + 2..].split_once(['}', '$'])?;
+                let end = start + 2 + name.len();
+                let text = self
+                    .variable(name)
+                    .filter(|_| value[end..].starts_with('}'));
+                Some((start..=end, text?))
+            });
+            match bound {
+                Some((range, text)) => value.replace_range(range, &text),
+                None => return Ok(value),
+            }
+        }
+        Err(Error::invalid(format!(
+            "more than {MAX_SUBSTITUTIONS} substitutions: does a ${{variable}} refer to itself?"
+        )))
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        if let Some(name) = name.strip_prefix("env.") {
+            return environment_variable(name);
+        }
+        let text = |path: PathBuf| path.into_os_string().into_string().ok();
+        // Java's system properties, and the one default of Hadoop's that site files build on.
+        let built_in = || match name {
+            "user.name" => trust::current_user().ok(),
+            "user.home" => text(dirs::home_dir()?),
+            "user.dir" => text(env::current_dir().ok()?),
+            "hadoop.tmp.dir" => Some("/tmp/hadoop-${user.name}".to_owned()),
+            _ => None,
+        };
+        self.get(name).map(str::to_owned).or_else(built_in)
+    }
+}
+
+/// `NAME`, `NAME-default` or `NAME:-default`, as in a shell.
+fn environment_variable(expression: &str) -> Option<String> {
+    let Some((name, default)) = expression.split_once('-') else {
+        return env::var(expression).ok();
+    };
+    let value = match name.strip_suffix(':') {
+        Some(name) => env::var(name).ok().filter(|value| !value.is_empty()),
+        None => env::var(name).ok(),
+    };
+    Some(value.unwrap_or_else(|| default.to_owned()))
+}
+
+fn path_from_env(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name).filter(|value| !value.is_empty());
+    value.map(PathBuf::from)
+}
