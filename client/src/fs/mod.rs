@@ -2,10 +2,19 @@
 //!
 //! Paths here are absolute, `/`-separated and free of `.` and `..`.
 
+mod glob;
+mod local;
+pub mod path;
+mod resolver;
+
 use std::io::{BufRead, Seek, Write};
 use std::ops::Range;
 
 use protocol::Result;
+
+pub use glob::{NamePattern, glob, has_wildcard};
+pub use local::LocalFs;
+pub use resolver::FileSystems;
 
 /// What a listing says of a file or directory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
