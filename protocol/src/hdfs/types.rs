@@ -1,0 +1,165 @@
+//! The messages that calls share: `hdfs.proto`.
+
+use crate::datanode_calls::{Block, Datanode};
+
+enums! {
+    AdminState { Normal = 0, Decommissioning = 1, Decommissioned = 2 }
+    ChecksumType { Null = 0, Crc32 = 1, Crc32c = 2 }
+    FileType { Dir = 1, File = 2, Symlink = 3 }
+    StorageType { Disk = 1 }
+}
+
+messages! {
+    ExtendedBlock {
+        1 required string pool_id: String,
+        2 required uint64 block_id: u64,
+        3 required uint64 generation_stamp: u64,
+        4 required uint64 num_bytes: u64,
+    }
+    Token {
+        1 required bytes identifier: Vec<u8>,
+        2 required bytes password: Vec<u8>,
+        3 required string kind: String,
+        4 required string service: String,
+    }
+    DatanodeId {
+        1 required string ip_addr: String,
+        2 required string host_name: String,
+        3 required string datanode_uuid: String,
+        4 required uint32 xfer_port: u32,
+        5 required uint32 info_port: u32,
+        6 required uint32 ipc_port: u32,
+    }
+    /// Howdah sends a datanode's node name as its `upgrade_domain`.
+    DatanodeInfo {
+        1 required message id: DatanodeId,
+        2 required uint64 capacity: u64,
+        3 required uint64 dfs_used: u64,
+        4 required uint64 remaining: u64,
+        5 required uint64 block_pool_used: u64,
+        6 required uint64 last_update: u64,
+        7 required uint32 xceiver_count: u32,
+        8 required string location: String,
+        9 required uint64 non_dfs_used: u64,
+        10 required int32 admin_state: i32,
+        14 optional string upgrade_domain: Option<String>,
+        17 required uint32 num_blocks: u32,
+    }
+    /// Clients index `storage_types` and `storage_ids` by replica.
+    LocatedBlock {
+        1 required message b: ExtendedBlock,
+        2 required uint64 offset: u64,
+        3 repeated message locs: Vec<DatanodeInfo>,
+        4 required bool corrupt: bool,
+        5 required message block_token: Token,
+        6 repeated bool is_cached: Vec<bool>,
+        7 repeated int32 storage_types: Vec<i32>,
+        8 repeated string storage_ids: Vec<String>,
+    }
+    /// Apache HDFS sets the last two fields for encrypted and erasure-coded files.
+    LocatedBlocks {
+        1 required uint64 file_length: u64,
+        2 repeated message blocks: Vec<LocatedBlock>,
+        3 required bool under_construction: bool,
+        4 optional message last_block: Option<LocatedBlock>,
+        5 required bool is_last_block_complete: bool,
+        6 optional bytes file_encryption_info: Option<Vec<u8>>,
+        7 optional bytes ec_policy: Option<Vec<u8>>,
+    }
+    FsPermission { 1 required uint32 perm: u32 }
+    HdfsFileStatus {
+        1 required int32 file_type: i32,
+        2 required bytes path: Vec<u8>,
+        3 required uint64 length: u64,
+        4 required message permission: FsPermission,
+        5 required string owner: String,
+        6 required string group: String,
+        7 required uint64 modification_time: u64,
+        8 required uint64 access_time: u64,
+        10 required uint32 block_replication: u32,
+        11 required uint64 block_size: u64,
+        12 optional message locations: Option<LocatedBlocks>,
+        13 required uint64 file_id: u64,
+        14 required int32 children_num: i32,
+        15 optional bytes file_encryption_info: Option<Vec<u8>>,
+        17 optional bytes ec_policy: Option<Vec<u8>>,
+    }
+    DirectoryListing {
+        1 repeated message partial_listing: Vec<HdfsFileStatus>,
+        2 required uint32 remaining_entries: u32,
+    }
+    /// A quota of `u64::MAX` is none.
+    ContentSummary {
+        1 required uint64 length: u64,
+        2 required uint64 file_count: u64,
+        3 required uint64 directory_count: u64,
+        4 required uint64 quota: u64,
+        5 required uint64 space_consumed: u64,
+        6 required uint64 space_quota: u64,
+        12 optional string erasure_coding_policy: Option<String>,
+    }
+    FsServerDefaults {
+        1 required uint64 block_size: u64,
+        2 required uint32 bytes_per_checksum: u32,
+        3 required uint32 write_packet_size: u32,
+        4 required uint32 replication: u32,
+        5 required uint32 file_buffer_size: u32,
+        6 required bool encrypt_data_transfer: bool,
+        7 required uint64 trash_interval: u64,
+        8 required int32 checksum_type: i32,
+    }
+}
+
+impl ExtendedBlock {
+    /// `block`, as clients of the cluster `pool_id` name it.
+    pub fn new(pool_id: &str, block: Block) -> Self {
+        Self {
+            pool_id: pool_id.to_owned(),
+            block_id: block.id,
+            generation_stamp: block.stamp,
+            num_bytes: block.length,
+        }
+    }
+
+    /// The block without its pool.
+    pub fn block(&self) -> Block {
+        Block {
+            id: self.block_id,
+            stamp: self.generation_stamp,
+            length: self.num_bytes,
+        }
+    }
+}
+
+impl DatanodeId {
+    /// The `ip:port` of the block transfer protocol, by which Java's client knows a datanode.
+    pub fn transfer_address(&self) -> String {
+        format!("{}:{}", self.ip_addr, self.xfer_port)
+    }
+}
+
+impl DatanodeInfo {
+    /// The name that the datanode shares with its tasktracker; in Apache HDFS, its host.
+    pub fn node_name(&self) -> &str {
+        self.upgrade_domain.as_ref().unwrap_or(&self.id.host_name)
+    }
+}
+
+impl From<&Datanode> for DatanodeInfo {
+    /// A datanode in the default rack, with its figures left at zero.
+    fn from(datanode: &Datanode) -> Self {
+        Self {
+            id: DatanodeId {
+                ip_addr: datanode.ip.clone(),
+                host_name: datanode.host.clone(),
+                datanode_uuid: datanode.uuid.clone(),
+                xfer_port: datanode.transfer_port.into(),
+                info_port: 0,
+                ipc_port: datanode.ipc_port.into(),
+            },
+            location: "/default-rack".to_owned(),
+            upgrade_domain: Some(datanode.name.clone()),
+            ..Self::default()
+        }
+    }
+}
