@@ -5,4 +5,5 @@
 //! returns. All calls block; async callers use a blocking thread.
 
 pub mod fs;
+pub mod jobs;
 pub mod options;

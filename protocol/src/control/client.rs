@@ -59,6 +59,15 @@ impl BlockingClient {
         decode(&body.map_err(|error| unreachable(address, &error))?)?
     }
 
+    /// Uploads a file as a plain body, however long that takes.
+    pub fn put(&self, address: &str, path: &str, file: std::fs::File) -> Result<()> {
+        let request = self.http.put(url(address, path)).body(file);
+        let request = request.timeout(Duration::from_secs(24 * 60 * 60));
+        let response = request.bearer_auth(self.secret.expose()).send();
+        let body = response.and_then(reqwest::blocking::Response::bytes);
+        decode(&body.map_err(|error| unreachable(address, &error))?)?
+    }
+
     /// Opens a plain body, such as a map's output. A failed `GET` answers with [`super::refusal`].
     pub fn get(&self, address: &str, path: &str) -> Result<impl std::io::Read + use<>> {
         let failed = |error| unreachable(address, &error);

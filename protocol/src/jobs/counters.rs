@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result, Settings};
+
 /// One of Hadoop's built-in counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Counter {
@@ -67,11 +69,21 @@ built_in! {
     }
 }
 
+impl Counter {
+    /// Whether `group` is one of [`Self::GROUPS`].
+    pub fn is_built_in(group: &str) -> bool {
+        let mut groups = Self::GROUPS.iter();
+        groups.any(|(_, counters)| counters[0].group == group)
+    }
+}
+
 /// Totals by group and name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters(BTreeMap<String, BTreeMap<String, i64>>);
 
 impl Counters {
+    const LIMIT_KEY: &str = "mapreduce.job.counters.max";
+
     /// Adds `amount` to a counter, which is created at zero.
     pub fn add(&mut self, group: &str, name: &str, amount: i64) {
         // Mappers count per record, so the common case must not allocate.
@@ -107,6 +119,27 @@ impl Counters {
     /// A built-in counter's total.
     pub fn total(&self, counter: Counter) -> i64 {
         self.get(counter.group, counter.name).unwrap_or(0)
+    }
+
+    /// Fails if the job's own code has made more counters than `limit`.
+    pub fn check_limit(&self, limit: usize) -> Result<()> {
+        let own = self
+            .0
+            .iter()
+            .filter(|(group, _)| !Counter::is_built_in(group));
+        let count: usize = own.map(|(_, counters)| counters.len()).sum();
+        if count > limit {
+            return Err(Error::invalid(format!(
+                "Too many counters: {count} max={limit} ({} sets the limit)",
+                Self::LIMIT_KEY
+            )));
+        }
+        Ok(())
+    }
+
+    /// The limit that a job's settings give for [`Self::check_limit`].
+    pub fn limit(settings: &Settings) -> Result<usize> {
+        settings.parse_or(Self::LIMIT_KEY, 120)
     }
 
     /// Every group, name and total.

@@ -1,10 +1,17 @@
 //! What job clients, the jobtracker, tasktrackers and workers say to one another.
 
+pub mod calls;
 mod counters;
 mod ids;
+mod report;
 mod spec;
+pub mod tracker;
 pub mod worker;
 
 pub use counters::{Counter, Counters};
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
+pub use report::{
+    AttemptLogs, AttemptReport, AttemptState, JobDetails, JobFailure, JobReport, JobState,
+    Locality, PhaseReport, TrackerReport, Wait,
+};
 pub use spec::{JobSpec, Program, ShippedFile, ShippedKind, Split};

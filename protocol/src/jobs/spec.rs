@@ -1,8 +1,10 @@
 //! What a client submits.
 
+use std::path::{Component, Path};
+
 use serde::{Deserialize, Serialize};
 
-use crate::Settings;
+use crate::{Error, Result, Settings};
 
 /// Everything about a job but its splits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,4 +75,36 @@ pub struct Split {
     /// What the worker needs to read it. Daemons do not look inside.
     #[serde(with = "serde_bytes")]
     pub payload: Vec<u8>,
+}
+
+impl JobSpec {
+    /// The digests of the job's files and of its program, if that is shipped.
+    pub fn digests(&self) -> impl Iterator<Item = &str> {
+        let program = match &self.program {
+            Program::BuiltIn => None,
+            Program::Shipped { digest } => Some(&**digest),
+        };
+        self.files.iter().map(|file| &*file.digest).chain(program)
+    }
+}
+
+impl ShippedFile {
+    /// Refuses links that would leave the working directory, or land on or inside one another.
+    pub fn check_links(files: &[Self]) -> Result<()> {
+        let mut links: Vec<&Path> = files.iter().map(|file| Path::new(&file.link)).collect();
+        links.sort();
+        let plain = |part: Component| matches!(part, Component::Normal(_));
+        let escapes = |link: &&&Path| link.as_os_str().is_empty() || !link.components().all(plain);
+        if let Some(link) = links.iter().find(escapes) {
+            let message = format!("{link:?} is not a name inside the task's directory");
+            return Err(Error::invalid(message));
+        }
+        match links.windows(2).find(|pair| pair[1].starts_with(pair[0])) {
+            Some(pair) => Err(Error::invalid(format!(
+                "two shipped files are named {:?}; give one another name with PATH#NAME",
+                pair[0]
+            ))),
+            None => Ok(()),
+        }
+    }
 }

@@ -88,6 +88,8 @@ pub struct Progress {
     pub status: String,
     /// Totals so far.
     pub counters: Counters,
+    /// What the user should know, which the client prints once as a warning when the job ends.
+    pub notes: Vec<String>,
 }
 
 /// Why an attempt failed.

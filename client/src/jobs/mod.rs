@@ -1,0 +1,124 @@
+//! Submitting, watching and controlling jobs, and the parts of running one that the daemons share
+//! with commands that run tasks in the foreground.
+
+mod commit;
+mod console;
+mod ship;
+
+pub use commit::Staging;
+pub use console::{counter_report, log, log_outcome};
+
+use protocol::control::{BlockingClient, Call};
+use protocol::jobs::calls::{
+    GetDetails, GetLogs, GetReport, KillJob, ListJobs, ListTrackers, Submit,
+};
+use protocol::jobs::{
+    AttemptLogs, AttemptReport, JobDetails, JobId, JobReport, JobSpec, JobState, Split,
+    TrackerReport,
+};
+use protocol::settings::keys;
+use protocol::trust::Secret;
+use protocol::{Error, ErrorKind, Result, Settings};
+
+use console::Console;
+
+/// A connection to the jobtracker. Clones share it.
+#[derive(Clone, Debug)]
+pub struct JobClient {
+    control: BlockingClient,
+    address: String,
+}
+
+impl JobClient {
+    /// A client of the jobtracker that `settings` name.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let address = match settings.get(keys::JOBTRACKER_ADDRESS) {
+            None => Err(no_cluster("no cluster is running")),
+            Some("local") => Err(Error::invalid("with -jt local there is no jobtracker")),
+            Some(address) => Ok(address.to_owned()),
+        }?;
+        let control = BlockingClient::new(Secret::load(settings)?)?;
+        Ok(Self { control, address })
+    }
+
+    /// Starts a job whose program and files have been shipped. An existing output folder is an
+    /// `AlreadyExists` error.
+    pub fn submit(&self, spec: JobSpec, splits: Vec<Split>) -> Result<JobId> {
+        let maps = splits.len();
+        let job = self.call(&Submit { spec, splits })?;
+        console::log_submission(job, maps);
+        Ok(job)
+    }
+
+    /// Shows a job's progress on standard error until it ends, then its counters and any failure.
+    pub fn watch(&self, job: JobId) -> Result<JobReport> {
+        let mut console = Console::new(job);
+        let report = self.follow(job, |report| console.show(report));
+        drop(console);
+        report.inspect(log_outcome)
+    }
+
+    /// Waits in silence until a job ends.
+    pub fn wait(&self, job: JobId) -> Result<JobReport> {
+        self.follow(job, |_| ())
+    }
+
+    /// Every running and remembered job, newest first.
+    pub fn list(&self) -> Result<Vec<JobReport>> {
+        self.call(&ListJobs)
+    }
+
+    /// Every tasktracker that has registered, dead ones included.
+    pub fn trackers(&self) -> Result<Vec<TrackerReport>> {
+        self.call(&ListTrackers)
+    }
+
+    /// A job as it is now.
+    pub fn status(&self, job: JobId) -> Result<JobReport> {
+        self.call(&GetReport { job, after: None })
+    }
+
+    /// A job's settings, splits and attempts.
+    pub fn details(&self, job: JobId) -> Result<JobDetails> {
+        self.call(&GetDetails(job))
+    }
+
+    /// Kills a job and waits until it has cleaned up. One that was already ending keeps its state.
+    pub fn kill(&self, job: JobId) -> Result<JobReport> {
+        self.call(&KillJob(job))?;
+        self.wait(job)
+    }
+
+    /// The end of what an attempt printed.
+    pub fn logs(&self, attempt: &AttemptReport) -> Result<AttemptLogs> {
+        let (attempt, node) = (attempt.id, attempt.node.to_string());
+        self.call(&GetLogs { attempt, node })
+    }
+
+    fn follow(&self, job: JobId, mut show: impl FnMut(&JobReport)) -> Result<JobReport> {
+        let mut after = None;
+        loop {
+            let report = self.call(&GetReport { job, after })?;
+            show(&report);
+            if report.state != JobState::Running {
+                return Ok(report);
+            }
+            after = Some(report.revision);
+        }
+    }
+
+    fn call<C: Call>(&self, call: &C) -> Result<C::Reply> {
+        let reply = self.control.call(&self.address, call);
+        reply.map_err(|error| match error.kind() {
+            ErrorKind::Unreachable if !error.message().contains("howdah start") => {
+                no_cluster(error.message())
+            }
+            _ => error,
+        })
+    }
+}
+
+fn no_cluster(cause: &str) -> Error {
+    let message = format!("{cause}; `howdah start` starts a cluster");
+    Error::new(ErrorKind::Unreachable, message)
+}

@@ -1,0 +1,55 @@
+//! Finding and ending everything that a worker has started.
+
+use std::collections::HashSet;
+use std::{fs, io};
+
+use rustix::process::{self, Pid, Signal};
+
+/// Keeps this process's descendants findable: orphans become its children while it lives, and its
+/// session marks them after it dies.
+pub fn adopt_descendants() -> io::Result<()> {
+    process::setsid()?;
+    Ok(process::set_child_subreaper(Some(process::getpid()))?)
+}
+
+/// Whether any thread of the process `pid` has a child, dead or alive.
+pub fn has_children(pid: u32) -> bool {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter();
+    let mut threads = threads.flatten().flatten();
+    threads.any(|it| fs::read(it.path().join("children")).is_ok_and(|pids| !pids.is_empty()))
+}
+
+/// Kills the descendants of `root`, and the other members of the session that it leads. `root` is
+/// this process or a child not yet reaped, so that its id cannot have passed to a stranger.
+pub fn kill_descendants(root: u32) {
+    let mut doomed = HashSet::from([root]);
+    // A process may fork while the table is read, so read it until it holds nobody new.
+    loop {
+        let found = processes().filter(|(pid, parent, session)| {
+            !doomed.contains(pid) && (*session == root || doomed.contains(parent))
+        });
+        let found: Vec<u32> = found.map(|(pid, ..)| pid).collect();
+        if found.is_empty() {
+            return;
+        }
+        for pid in found.iter().filter_map(|pid| Pid::from_raw(*pid as i32)) {
+            // It may have ended by itself.
+            let _ = process::kill_process(pid, Signal::KILL);
+        }
+        doomed.extend(found);
+    }
+}
+
+/// Each process's id, parent and session.
+fn processes() -> impl Iterator<Item = (u32, u32, u32)> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name, in parentheses, may hold anything. State, parent, group and session follow.
+        let stat = String::from_utf8_lossy(&stat);
+        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+        let parent = fields.nth(1)?.parse().ok()?;
+        Some((pid, parent, fields.nth(1)?.parse().ok()?))
+    })
+}
