@@ -53,10 +53,9 @@ def main() -> int:
 @contextmanager
 def cluster(nodes: int, settings: Sequence[str] = ()) -> Iterator[Addresses]:
     """Runs the daemons in one JVM, on Hadoop's defaults but for `settings` (KEY=VALUE)."""
-    classpath = java.classpath("servers", SCRIPTS / "java" / "ApacheCluster.java")
     with tempfile.TemporaryDirectory(prefix="apache-hadoop-") as folder:
         log = Path(folder, "log")
-        command = ["java", "-cp", classpath, f"-Djava.io.tmpdir={folder}", "ApacheCluster"]
+        command = ["java", "-cp", classpath(), f"-Djava.io.tmpdir={folder}", "ApacheCluster"]
         # The JVM halts when its stdin closes, so it cannot outlive this process.
         with (
             log.open("w") as stderr,
@@ -74,3 +73,7 @@ def cluster(nodes: int, settings: Sequence[str] = ()) -> Iterator[Addresses]:
                 raise Failure(f"Apache Hadoop did not start:\n{log.read_text()}")
             _, fs, http = ready.split()
             yield Addresses(fs, http, str(Path(folder, "conf")))
+
+
+def classpath() -> str:
+    return java.classpath("servers", SCRIPTS / "java" / "ApacheCluster.java")

@@ -66,7 +66,13 @@ def _install_missing_tools() -> None:
 
 
 def _ruff() -> None:
-    ruff: list[str | Path] = [python.interpreter("lint"), "-m", "ruff", "--config", _PYTHON_SETTINGS]
+    ruff: list[str | Path] = [
+        python.interpreter("lint"),
+        "-m",
+        "ruff",
+        "--config",
+        _PYTHON_SETTINGS,
+    ]
     sources = _sources(".py", "python3?")
     _run(*ruff, "check", *sources)
     _run(*ruff, "format", "--check", *sources)

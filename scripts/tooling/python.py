@@ -1,12 +1,13 @@
 """Virtual environments with the pinned packages of scripts/requirements/."""
 
 import argparse
+import os
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
-from tooling import SCRIPTS
+from tooling import SCRIPTS, output
 from tooling.cache import cached
 
 _REQUIREMENTS = SCRIPTS / "requirements"
@@ -32,3 +33,16 @@ def interpreter(package_set: str) -> Path:
 
     recipe = sys.base_prefix + sys.version + requirements.read_text()
     return cached(f"python-{package_set}", recipe, build) / "bin" / "python"
+
+
+def run(package_set: str, script: Path, *arguments: str | Path) -> str:
+    """Runs a script as if its environment were activated, and returns its stdout."""
+    python = interpreter(package_set)
+    # Spark's launcher looks for its own files through the first Python on PATH.
+    path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
+    return output(python, script, *arguments, environment=os.environ | {"PATH": path})
+
+
+def pinned(package_set: str) -> str:
+    """The version of the one package in a set."""
+    return (_REQUIREMENTS / f"{package_set}.txt").read_text().partition("==")[2].strip()

@@ -1,0 +1,115 @@
+"""Times Howdah beside its peers. docs/performance.md gives the method."""
+
+import argparse
+import os
+import platform
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from tooling import howdah, java, python, run_steps
+from tooling.bench import jobs, storage
+from tooling.bench.measure import CORES, MIB, Bench, Row
+from tooling.cache import CACHE
+
+_ROWS: dict[str, Callable[[Bench, Path], Iterator[Row]]] = {
+    "wordcount": jobs.word_count,
+    "terasort": jobs.terasort,
+    "streaming": jobs.cheap_streaming,
+    "python": jobs.python_streaming,
+    "latency": storage.latency,
+    "transfer": storage.transfer,
+    "smallfiles": storage.small_files,
+    "metadata": storage.metadata,
+}
+_PEERS = ("hadoop", "spark", "duckdb")
+
+
+def main() -> int:
+    arguments = _parse_arguments()
+    CACHE.mkdir(parents=True, exist_ok=True)
+    # The system's temporary folder is often in memory, where fsync costs nothing.
+    tempfile.tempdir = str(arguments.scratch.resolve())
+    bench = Bench(
+        binary=arguments.binary.resolve() if arguments.binary else howdah.build("release"),
+        settings=arguments.settings,
+        size=arguments.size * MIB,
+        repeats=arguments.repeats,
+        peers=frozenset(arguments.peers),
+        text=arguments.text,
+    )
+    table: list[str] = []
+
+    def measure(name: str) -> None:
+        with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+            for row in _ROWS[name](bench, Path(scratch)):
+                table.extend(_lines(row))
+
+    status = run_steps({name: partial(measure, name) for name in _ROWS}, arguments.rows)
+    print(_machine(), end="\n\n")
+    print("| Work | Howdah | On three nodes | Peer | Peer's figure | Ratio |")
+    print("|---|--:|--:|---|--:|--:|", *table, sep="\n")
+    return status
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description="Time Howdah beside its peers, check that their answers agree, "
+        "and print a Markdown table."
+    )
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"of: {', '.join(_ROWS)} (default: all)")
+    add("--size", type=_positive, default=1024, metavar="MIB", help="input size (default: 1024)")
+    add("--repeats", type=_positive, default=3, help="runs to take the best of (default: 3)")
+    add("--peers", type=_peers, default=_PEERS, help=f"`none`, or some of {','.join(_PEERS)}")
+    add("--text", type=Path, metavar="FOLDER", help="use these files in place of Debian's texts")
+    add("--scratch", type=Path, default=CACHE, metavar="FOLDER", help="where clusters keep data")
+    add("--binary", type=Path, help="time this howdah and build none")
+    add("-D", dest="settings", action="append", default=[], help="KEY=VALUE for `howdah start`")
+    return parser.parse_args()
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
+    return int(text)
+
+
+def _peers(text: str) -> set[str]:
+    peers = set(text.split(",")) - {"none"}
+    if unknown := peers.difference(_PEERS):
+        raise argparse.ArgumentTypeError(f"{min(unknown)} is not one of {', '.join(_PEERS)}")
+    return peers
+
+
+def _lines(row: Row) -> Iterator[str]:
+    """A line of the table for each of the row's peers."""
+
+    def figure(value: float | None) -> str:
+        return "" if value is None else f"{_rounded(value)} {row.unit}"
+
+    ours = [row.work, figure(row.howdah), figure(row.three_nodes)]
+    theirs = [
+        [peer, figure(value), f"{_rounded(value / row.howdah)}×"]
+        for peer, value in row.peers.items()
+    ]
+    for cells in theirs or [["", "", ""]]:
+        yield f"| {' | '.join(ours + cells)} |"
+        ours = ["", "", ""]
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def _machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / (1 << 30)
+    return (
+        f"{CORES} cores of {model[1] if model else platform.machine()}, {memory_gib:.0f} GiB, "
+        f"Linux {platform.release()}. Hadoop {java.HADOOP_VERSION} (with the examples and "
+        f"Streaming of {java.HADOOP_TOOLS_VERSION}), Spark {python.pinned('spark')}, "
+        f"DuckDB {python.pinned('duckdb')}."
+    )

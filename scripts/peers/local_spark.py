@@ -1,0 +1,21 @@
+"""Spark on this machine's cores, listening on loopback alone."""
+
+import os
+
+from pyspark.sql import SparkSession
+
+
+def session(scratch: str) -> SparkSession:
+    cores = len(os.sched_getaffinity(0))
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": f"{2 * cores + 2}g",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.local.dir": scratch,
+        "spark.sql.shuffle.partitions": str(4 * cores),
+        "spark.sql.warehouse.dir": f"file://{scratch}/warehouse",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    return SparkSession.builder.master(f"local[{cores}]").config(map=settings).getOrCreate()

@@ -1,0 +1,7 @@
+"""A Streaming mapper as tutorials write it."""
+
+import sys
+
+for line in sys.stdin:
+    for word in line.split():
+        sys.stdout.write(f"{word}\t1\n")
