@@ -1,7 +1,9 @@
 //! The calls that only Linux has, in one place so that another system can follow.
 
+mod process;
 mod process_tree;
 mod socket_owner;
 
+pub use process::Process;
 pub use process_tree::{adopt_descendants, has_children, kill_descendants};
 pub use socket_owner::socket_owner;

@@ -1,11 +1,11 @@
 //! Finds and reads a configuration directory, and expands its `${variables}`.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::path::{self, Path, PathBuf};
+use std::{env, fs};
 
 use super::{Settings, keys, xml};
-use crate::{Context, Error, Result, trust};
+use crate::{Context, Error, Result, disk, trust};
 
 /// The files of a configuration directory. A later one overrides an earlier.
 pub const SITE_FILES: [&str; 4] = [
@@ -54,6 +54,27 @@ impl Settings {
     /// Lays one file, such as that of a `-conf` option, over these settings.
     pub fn merge_file(&mut self, file: &Path) -> Result<()> {
         self.merge_files([file.to_owned()])
+    }
+
+    /// Writes these settings into the [`SITE_FILES`] of `dir`, each where Hadoop keeps it, and
+    /// keeps whatever else they hold. Files that are missing are created.
+    pub fn store(&self, dir: &Path) -> Result<()> {
+        let mut edits = Vec::new();
+        for name in SITE_FILES {
+            let own = self.0.iter().filter(|(key, _)| site_file_of(key) == name);
+            let own = Self(
+                own.map(|(key, value)| (key.clone(), value.clone()))
+                    .collect(),
+            );
+            let file = dir.join(name);
+            let text = xml::edit(&file, self, &own).context(|| file.display())?;
+            if !fs::read(&file).is_ok_and(|old| old == text.as_bytes()) {
+                edits.push((file, text));
+            }
+        }
+        edits
+            .iter()
+            .try_for_each(|(file, text)| disk::write_durably(file, text.as_bytes()))
     }
 
     fn merge_files(&mut self, files: impl IntoIterator<Item = PathBuf>) -> Result<()> {
@@ -114,6 +135,16 @@ impl Settings {
             _ => None,
         };
         self.get(name).map(str::to_owned).or_else(built_in)
+    }
+}
+
+fn site_file_of(key: &str) -> &'static str {
+    let [core, hdfs, yarn, mapred] = SITE_FILES;
+    match key.split('.').next() {
+        Some("dfs") => hdfs,
+        Some("yarn") => yarn,
+        Some("mapreduce" | "mapred") => mapred,
+        _ => core,
     }
 }
 

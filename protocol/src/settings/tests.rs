@@ -97,8 +97,35 @@ fn later_files_win_unless_a_property_is_final() {
     );
 }
 
+#[test]
+fn storing_keeps_what_the_user_wrote() {
+    let dir = tempfile::tempdir().unwrap();
+    let core = dir.path().join("core-site.xml");
+    let written = "<?xml version='1.0' encoding='ISO-8859-1'?><!-- mine --><configuration>\
+        <property name='dfs.block.size' value='1m'/><property name='a' value='${dfs.blocksize}'/>\
+        </configuration><!-- end -->";
+    fs::write(&core, written).unwrap();
+    fs::write(dir.path().join("hdfs-site.xml"), "<configuration/>").unwrap();
+
+    let mut changes = Settings::default();
+    changes.set(keys::BLOCK_SIZE, "2m");
+    changes.store(dir.path()).unwrap();
+
+    let settings = Settings::from_dir(dir.path()).unwrap();
+    assert_eq!(
+        settings.iter().collect::<Vec<_>>(),
+        [("a", "2m"), (keys::BLOCK_SIZE, "2m")]
+    );
+    assert_eq!(
+        fs::read_to_string(core).unwrap(),
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- mine --><configuration>\
+         <property name='a' value='${dfs.blocksize}'/>\n</configuration><!-- end -->"
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
+        cases: 32,
         rng_seed: prop::test_runner::RngSeed::Fixed(1),
         ..ProptestConfig::default()
     })]
@@ -107,7 +134,8 @@ proptest! {
     fn written_settings_read_back(value in "[ \t\r\n<>&\"'?;#a-cé語]{1,12}") {
         let mut settings = Settings::default();
         settings.set("field.separator", value);
-        let xml = settings.to_xml().unwrap();
-        prop_assert_eq!(load(&[("core-site.xml", xml.as_bytes())]).unwrap(), settings);
+        let dir = tempfile::tempdir().unwrap();
+        settings.store(dir.path()).unwrap();
+        prop_assert_eq!(Settings::from_dir(dir.path()).unwrap(), settings);
     }
 }

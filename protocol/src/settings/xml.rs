@@ -1,6 +1,5 @@
 //! Hadoop's configuration files, as people save them.
 
-use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
@@ -9,6 +8,9 @@ use roxmltree::{Document, Node, ParsingOptions};
 
 use super::Settings;
 use crate::{Context, Error, Result};
+
+const DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
+const EMPTY: &str = "<configuration>\n</configuration>\n";
 
 /// Ends a file that includes itself.
 const MAX_INCLUDES: usize = 32;
@@ -19,18 +21,39 @@ pub(super) struct Property {
     pub is_final: bool,
 }
 
-impl Settings {
-    /// These settings as a `*-site.xml` file.
-    pub fn to_xml(&self) -> Result<String> {
-        let mut xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<configuration>\n".to_owned();
-        for (key, value) in self.iter() {
-            let (name, value) = (escape(key)?, escape(value).context(|| key)?);
-            xml += &format!(
-                "  <property>\n    <name>{name}</name>\n    <value>{value}</value>\n  </property>\n"
-            );
+/// The text of `file` with the properties in `remove` taken out and those in `add` put at its end.
+/// Comments and everything else stay as the user wrote them.
+pub(super) fn edit(file: &Path, remove: &Settings, add: &Settings) -> Result<String> {
+    let text = if file.exists() {
+        text_of(file)?
+    } else {
+        EMPTY.to_owned()
+    };
+    let document = parse(&text)?;
+    let root = document.root_element();
+    let mut edited = format!("{DECLARATION}\n");
+    let mut copied = document.root().first_child().unwrap_or(root).range().start;
+    for element in root
+        .children()
+        .filter(|child| child.has_tag_name("property"))
+    {
+        if property(element)?.is_some_and(|property| remove.get(&property.name).is_some()) {
+            edited += text[copied..element.range().start].trim_end();
+            copied = element.range().end;
         }
-        Ok(xml + "</configuration>\n")
     }
+    let (inside, after) = text[copied..].split_at(root.range().end - copied);
+    match inside.strip_suffix("/>") {
+        Some(opening) => edited += &format!("{opening}>"),
+        None => edited += inside.rsplit_once("</").unwrap_or_default().0.trim_end(),
+    }
+    for (key, value) in add.iter() {
+        let (name, value) = (escape(key)?, escape(value).context(|| key)?);
+        edited += &format!(
+            "\n  <property>\n    <name>{name}</name>\n    <value>{value}</value>\n  </property>"
+        );
+    }
+    Ok(format!("{edited}\n</configuration>{after}"))
 }
 
 fn escape(text: &str) -> Result<String> {
@@ -60,22 +83,7 @@ struct Reader {
 
 impl Reader {
     fn file(&mut self, file: &Path) -> Result<()> {
-        let bytes = fs::read(file)?;
-        let text = decode(&bytes);
-        // Pasting leaves blank lines before the declaration, which XML forbids. They are put back
-        // after it, so that an error names the right line.
-        let (blank, text) = text.split_at(text.len() - text.trim_start().len());
-        let (declaration, body) = text.split_at(text.find("?>").map_or(0, |at| at + 2));
-        if text.is_empty() {
-            return Ok(());
-        }
-        let text = [declaration, blank, body].concat();
-        let options = ParsingOptions {
-            allow_dtd: true,
-            ..ParsingOptions::default()
-        };
-        let document = Document::parse_with_options(&text, options).map_err(Error::invalid)?;
-        self.element(document.root_element(), file)
+        self.element(parse(&text_of(file)?)?.root_element(), file)
     }
 
     fn element(&mut self, element: Node, file: &Path) -> Result<()> {
@@ -110,12 +118,29 @@ impl Reader {
     }
 }
 
-/// A byte order mark decides. Without one, what is not UTF-8 was saved in a Western code page.
-fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    match UTF_8.decode(bytes) {
+fn text_of(file: &Path) -> Result<String> {
+    let bytes = fs::read(file)?;
+    // A byte order mark decides. Without one, what is not UTF-8 was saved in a Western code page.
+    let text = match UTF_8.decode(&bytes) {
         (text, _, false) => text,
-        (_, _, true) => WINDOWS_1252.decode(bytes).0,
-    }
+        (_, _, true) => WINDOWS_1252.decode(&bytes).0,
+    };
+    // Pasting leaves blank lines before the declaration, which XML forbids. They move behind it,
+    // so that an error still names the right line.
+    let (blank, text) = text.split_at(text.len() - text.trim_start().len());
+    Ok(match text.split_once("?>") {
+        Some((declaration, body)) => [declaration, "?>", blank, body].concat(),
+        None if text.is_empty() => EMPTY.to_owned(),
+        None => [blank, text].concat(),
+    })
+}
+
+fn parse(text: &str) -> Result<Document<'_>> {
+    let options = ParsingOptions {
+        allow_dtd: true,
+        ..ParsingOptions::default()
+    };
+    Document::parse_with_options(text, options).map_err(Error::invalid)
 }
 
 /// As in Hadoop, a property with no value sets nothing.
