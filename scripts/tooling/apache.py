@@ -4,14 +4,21 @@ import argparse
 import json
 import os
 import select
+import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from subprocess import PIPE
+from typing import NoReturn
 
 from tooling import SCRIPTS, Failure, java
+
+# As in Hadoop's own launch scripts.
+_OPEN_JAVA_LANG = "--add-opens=java.base/java.lang=ALL-UNNAMED"
 
 
 @dataclass(frozen=True)
@@ -31,13 +38,23 @@ def main() -> int:
         "With one, run it with HADOOP_CONF_DIR, HDFS_URL and HDFS_HTTP_URL set, then stop.",
     )
     parser.add_argument("--nodes", type=int, default=1, help="datanodes (default: 1)")
+    parser.add_argument(
+        "--yarn",
+        action="store_true",
+        help="also run YARN, with the cluster and COMMAND in a network namespace of their own",
+    )
     parser.add_argument("--seconds", type=float, default=900, help="time limit (default: 900)")
     parser.add_argument("-D", dest="settings", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("command", nargs="*", metavar="-- COMMAND")
     arguments = parser.parse_args()
 
+    if arguments.yarn and not arguments.command:
+        parser.error("--yarn needs a COMMAND, because nothing else can reach its network")
+    if arguments.yarn and socket.if_nameindex() != [(1, "lo")]:
+        _restart_in_private_network()
+
     parent = os.pidfd_open(os.getppid())
-    with cluster(arguments.nodes, arguments.settings) as addresses:
+    with cluster(arguments.nodes, arguments.settings, arguments.yarn) as addresses:
         if not arguments.command:
             print(json.dumps(asdict(addresses)), flush=True)
             select.select([parent], [], [], arguments.seconds)
@@ -51,29 +68,52 @@ def main() -> int:
 
 
 @contextmanager
-def cluster(nodes: int, settings: Sequence[str] = ()) -> Iterator[Addresses]:
-    """Runs the daemons in one JVM, on Hadoop's defaults but for `settings` (KEY=VALUE)."""
-    with tempfile.TemporaryDirectory(prefix="apache-hadoop-") as folder:
-        log = Path(folder, "log")
-        command = ["java", "-cp", classpath(), f"-Djava.io.tmpdir={folder}", "ApacheCluster"]
-        # The JVM halts when its stdin closes, so it cannot outlive this process.
-        with (
-            log.open("w") as stderr,
-            subprocess.Popen(
-                [*command, folder, str(nodes), *settings],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                text=True,
-            ) as jvm,
-        ):
-            assert jvm.stdout
-            ready = next((line for line in jvm.stdout if line.startswith("ready ")), None)
-            if ready is None:
-                raise Failure(f"Apache Hadoop did not start:\n{log.read_text()}")
-            _, fs, http = ready.split()
-            yield Addresses(fs, http, str(Path(folder, "conf")))
+def cluster(nodes: int, settings: Sequence[str] = (), yarn: bool = False) -> Iterator[Addresses]:
+    """Runs a cluster on Hadoop's defaults but for `settings` (KEY=VALUE)."""
+    with tempfile.TemporaryDirectory(prefix="apache-hadoop-") as folder, ExitStack() as jvms:
+        conf = str(Path(folder, "conf"))
+        hdfs = _jvm(hdfs_classpath(), "ApacheHdfs", folder, str(nodes), *settings)
+        fs, http = jvms.enter_context(hdfs)
+        if yarn:
+            jvms.enter_context(_jvm(conf + os.pathsep + _yarn_classpath(), "ApacheYarn", folder))
+        yield Addresses(fs, http, conf)
 
 
-def classpath() -> str:
-    return java.classpath("servers", SCRIPTS / "java" / "ApacheCluster.java")
+def hdfs_classpath() -> str:
+    return java.classpath("servers", SCRIPTS / "java" / "ApacheHdfs.java")
+
+
+def _yarn_classpath() -> str:
+    return java.classpath("yarn", SCRIPTS / "java" / "ApacheYarn.java")
+
+
+@contextmanager
+def _jvm(classpath: str, main_class: str, folder: str, *arguments: str) -> Iterator[list[str]]:
+    """Starts daemons and yields the words of their `ready` line.
+
+    The JVM halts when its stdin closes, so it cannot outlive this process.
+    """
+    log = Path(folder, f"{main_class}.log")
+    options = ["-cp", classpath, f"-Djava.io.tmpdir={folder}", _OPEN_JAVA_LANG]
+    command = ["java", *options, main_class, folder, *arguments]
+    with (
+        log.open("w") as stderr,
+        subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=stderr, text=True) as jvm,
+    ):
+        assert jvm.stdout
+        ready = next((line for line in jvm.stdout if line.startswith("ready")), None)
+        if ready is None:
+            raise Failure(f"{main_class} did not start:\n{log.read_text()}")
+        yield ready.split()[1:]
+
+
+def _restart_in_private_network() -> NoReturn:
+    """MapReduce's master and shuffle listen on every interface, so leave them only loopback."""
+    # There is no fetching from inside.
+    hdfs_classpath()
+    _yarn_classpath()
+    java.classpath("client")
+    java.classpath("tools")
+    unshare = ["unshare", "--map-root-user", "--net", "--uts"]
+    set_up = 'ip link set lo up && hostname localhost && exec "$@"'
+    os.execvp("unshare", [*unshare, "sh", "-c", set_up, "sh", sys.executable, *sys.argv])

@@ -84,7 +84,7 @@ def _mypy() -> None:
 
 
 def _javac() -> None:
-    classpath = os.pathsep.join(map(java.classpath, ["contract", "tools"]))
+    classpath = os.pathsep.join(map(java.classpath, ["contract", "yarn", "servers", "tools"]))
     sources = [path for path in _files() if path.suffix == ".java"]
     # A folder at a time, as unrelated programs may use the same class names.
     for folder in sorted({source.parent for source in sources}):

@@ -23,25 +23,41 @@ _CLIENT = [
     "org.xerial.snappy:snappy-java:1.1.10.8",
     "at.yawk.lz4:lz4-java:1.10.4",
 ]
-_SERVERS = [*_CLIENT, f"org.apache.hadoop:hadoop-client-minicluster:{HADOOP_VERSION}"]
+_UNSHADED_CLIENT = [
+    f"org.apache.hadoop:hadoop-common:{HADOOP_VERSION}",
+    f"org.apache.hadoop:hadoop-hdfs-client:{HADOOP_VERSION}",
+]
 
-# Each set is complete as written: nothing is resolved transitively.
-JAR_SETS = {
+# Hadoop's shaded jars carry their dependencies inside, so these sets are complete as written.
+_SHADED_SETS = {
     "client": _CLIENT,
-    "servers": _SERVERS,
+    "servers": [*_CLIENT, f"org.apache.hadoop:hadoop-client-minicluster:{HADOOP_VERSION}"],
     "tools": [
         *_CLIENT,
         f"org.apache.hadoop:hadoop-streaming:{HADOOP_TOOLS_VERSION}",
         f"org.apache.hadoop:hadoop-mapreduce-examples:{HADOOP_TOOLS_VERSION}",
         "commons-cli:commons-cli:1.9.0",
     ],
-    # The minicluster jar holds hadoop-common's tests, relocated to match the client jars.
+}
+# They lack MapReduce's master and shuffle, and shading broke their copy of the contract tests.
+# Maven resolves the dependencies of these sets.
+_UNSHADED_SETS = {
     "contract": [
-        *_SERVERS,
         "org.junit.platform:junit-platform-console-standalone:1.14.2",
-        "org.assertj:assertj-core:3.27.7",
+        "org.assertj:assertj-core:3.12.2",  # The tests are linked against this one.
+        *_UNSHADED_CLIENT,
+        f"org.apache.hadoop:hadoop-common:{HADOOP_VERSION}:tests",
+    ],
+    "yarn": [
+        *_UNSHADED_CLIENT,
+        f"org.apache.hadoop:hadoop-mapreduce-client-app:{HADOOP_VERSION}",
+        f"org.apache.hadoop:hadoop-mapreduce-client-jobclient:{HADOOP_VERSION}",
+        f"org.apache.hadoop:hadoop-yarn-server-resourcemanager:{HADOOP_VERSION}",
+        f"org.apache.hadoop:hadoop-yarn-server-timelineservice:{HADOOP_VERSION}",
+        "org.bouncycastle:bcpkix-jdk18on:1.82",
     ],
 }
+JAR_SETS = _SHADED_SETS | _UNSHADED_SETS
 
 # FsShell refuses to start without a core-site.xml. A folder earlier on the class path wins.
 _DEFAULT_CONF = SCRIPTS / "hadoop-conf"
@@ -54,8 +70,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=f"Print a class path of Apache Hadoop {HADOOP_VERSION}, fetched on first use.",
         epilog="client: FsShell, FileSystem, the local job runner and codecs. "
-        "servers: those and the daemons. tools: the client, Streaming and the examples. "
-        "contract: the servers, JUnit and the file-system contract tests.",
+        "servers: those and HDFS's daemons. yarn: YARN's daemons and tasks. "
+        "tools: the client, Streaming and the examples. "
+        "contract: JUnit and the file-system contract tests.",
     )
     parser.add_argument("set", nargs="?", default="client", choices=JAR_SETS)
     parser.add_argument(
@@ -73,7 +90,7 @@ def main() -> int:
 
 def classpath(jar_set: str, *sources: Path) -> str:
     """The class path of a set of jars, with `sources` compiled against it."""
-    libraries = os.pathsep.join(map(str, [*jars(JAR_SETS[jar_set]), _DEFAULT_CONF]))
+    libraries = f"{_jars(jar_set)}{os.pathsep}{_DEFAULT_CONF}"
     if not sources:
         return libraries
 
@@ -85,30 +102,40 @@ def classpath(jar_set: str, *sources: Path) -> str:
     return f"{cached(sources[0].stem, recipe, build)}{os.pathsep}{libraries}"
 
 
-def jars(artifacts: list[str]) -> list[Path]:
-    """The jars of these `group:artifact:version` coordinates, in that order."""
-    coordinates = [artifact.split(":") for artifact in artifacts]
+def _jars(jar_set: str) -> str:
+    exclusions = _EXCLUDE_ALL if jar_set in _SHADED_SETS else ""
+    dependencies = "".join(
+        f"<dependency>{_coordinates(artifact)}{exclusions}</dependency>"
+        for artifact in JAR_SETS[jar_set]
+    )
+    pom = _POM.format(dependencies=dependencies)
 
     def fetch(folder: Path) -> None:
-        items = "".join(
-            f"<artifactItem><groupId>{group}</groupId><artifactId>{name}</artifactId>"
-            f"<version>{version}</version></artifactItem>"
-            for group, name, version in coordinates
-        )
-        (folder / "pom.xml").write_text(_POM.format(items=items))
-        maven = ["mvn", "--batch-mode", "--quiet", "dependency:copy", "-DoutputDirectory=."]
+        (folder / "pom.xml").write_text(pom)
+        # Copies, because users empty Maven's own cache.
+        copy = [f"{_PLUGIN}:copy-dependencies", "-DoutputDirectory=."]
+        order = [f"{_PLUGIN}:build-classpath", f"-Dmdep.prefix={folder}", "-Dmdep.outputFile=path"]
+        maven = ["mvn", "--batch-mode", "--quiet", *copy, *order]
         subprocess.run(maven, cwd=folder, check=True, stdout=sys.stderr)
 
-    folder = cached("jars", repr(artifacts), fetch)
-    return [folder / f"{name}-{version}.jar" for _, name, version in coordinates]
+    return (cached(f"jars-{jar_set}", pom, fetch) / "path").read_text()
 
 
+def _coordinates(artifact: str) -> str:
+    """`group:artifact:version[:classifier]`, as a POM writes it."""
+    parts = zip(
+        ("groupId", "artifactId", "version", "classifier"), artifact.split(":"), strict=False
+    )
+    return "".join(f"<{tag}>{value}</{tag}>" for tag, value in parts)
+
+
+_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
+_EXCLUDE_ALL = (
+    "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
+)
 _POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>howdah</groupId><artifactId>jars</artifactId><version>1</version>
-  <build><plugins><plugin>
-    <artifactId>maven-dependency-plugin</artifactId><version>3.8.1</version>
-    <configuration><artifactItems>{items}</artifactItems></configuration>
-  </plugin></plugins></build>
+  <dependencies>{dependencies}</dependencies>
 </project>
 """

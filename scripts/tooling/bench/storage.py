@@ -49,7 +49,7 @@ def latency(bench: Bench, scratch: Path) -> Iterator[Row]:
     seconds = bench.best(_HOWDAH, partial(start, partial(bench.cluster, _NODES)))
     row = Row("Start three nodes from nothing", seconds)
     if "hadoop" in bench.peers:
-        apache.classpath()  # Fetches and compiles, off the clock.
+        apache.hdfs_classpath()  # Fetches and compiles, off the clock.
         row.peers[_APACHE] = bench.best(_APACHE, partial(start, partial(apache.cluster, _NODES)))
     yield row
 

@@ -11,12 +11,12 @@ import org.apache.hadoop.hdfs.server.namenode.NameNode;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 
 /**
- * Runs Apache's daemons until stdin closes. Arguments: FOLDER NODES [KEY=VALUE]...
+ * Runs a namenode and datanodes until stdin closes. Arguments: FOLDER NODES [KEY=VALUE]...
  *
  * <p>It starts them itself because MiniDFSCluster changes their defaults, which would skew both
  * recorded answers and timings.
  */
-public final class ApacheCluster {
+public final class ApacheHdfs {
   private static final String LOOPBACK = "127.0.0.1";
   private static final String ANY_PORT = LOOPBACK + ":0";
 
@@ -24,13 +24,13 @@ public final class ApacheCluster {
   /** What differs from Hadoop's defaults, and so goes into the clients' core-site.xml. */
   private final Configuration site = new Configuration(false);
 
-  private ApacheCluster(Path folder) {
+  private ApacheHdfs(Path folder) {
     this.folder = folder;
   }
 
   public static void main(String[] args) {
     try {
-      ApacheCluster cluster = new ApacheCluster(Path.of(args[0]));
+      ApacheHdfs cluster = new ApacheHdfs(Path.of(args[0]));
       for (String setting : List.of(args).subList(2, args.length)) {
         String[] pair = setting.split("=", 2);
         cluster.site.set(pair[0], pair[1]);
