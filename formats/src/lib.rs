@@ -6,6 +6,7 @@
 //! once.
 
 mod codec;
+pub mod lines;
 pub mod sequence;
 pub mod writable;
 

@@ -83,6 +83,17 @@ impl Codec {
         }
     }
 
+    /// The bytes of `file`, decoded if the suffix of its `path` names a codec.
+    pub fn unpack<'a>(
+        path: &str,
+        file: impl BufRead + Send + 'a,
+    ) -> io::Result<Box<dyn Read + Send + 'a>> {
+        match Self::from_path(path) {
+            Some(codec) => codec.decoder(file),
+            None => Ok(Box::new(file)),
+        }
+    }
+
     /// The file suffix, with its dot.
     pub fn suffix(self) -> &'static str {
         match self {
