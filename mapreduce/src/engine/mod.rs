@@ -1,0 +1,112 @@
+//! The record engine, which every kind of job shares. It sees keys and values as bytes.
+//!
+//! ```text
+//! map ─▶ Collector ─▶ hash table or sort buffer ─▶ combiner ─▶ spills ─▶ fetch ─▶ merge ─▶ Records ─▶ reduce
+//! ```
+//!
+//! A task holds what its budget allows and spills the rest. Equal keys reach the reducer in the
+//! order of their maps, then in the order emitted; no spill or combiner run depends on timing.
+
+mod collector;
+mod fetch;
+mod grouping;
+mod key_table;
+mod memory;
+mod merge;
+mod prefix;
+mod records;
+mod runs;
+mod sort_buffer;
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use protocol::Result;
+
+pub use collector::Collector;
+pub(crate) use fetch::{MapOutputs, reduce_input};
+pub use key_table::{Accumulate, InPlace};
+pub use records::Records;
+
+use crate::TaskContext;
+
+/// The largest key and value together.
+pub const MAX_RECORD_BYTES: usize = formats::lines::MAX_LINE_BYTES;
+
+/// How a job's records travel from its maps to its reducers.
+pub struct Shuffle {
+    /// Which reducer gets a key.
+    pub partitioner: Partitioner,
+    /// The order of keys within a partition.
+    pub order: Order,
+    /// What shrinks a map's output before it leaves.
+    pub combiner: Option<Box<dyn Combiner>>,
+}
+
+/// Gives a key's partition, from the key and the number of partitions.
+pub type Partitioner = Arc<dyn Fn(&[u8], u32) -> Result<u32> + Send + Sync>;
+
+/// Compares two keys.
+pub type Comparator = Arc<dyn Fn(&[u8], &[u8]) -> Ordering + Send + Sync>;
+
+/// Takes records, as a key and a value.
+pub type Sink<'a> = dyn FnMut(&[u8], &[u8]) -> Result<()> + Send + 'a;
+
+/// The order of keys.
+#[derive(Clone, Default)]
+pub enum Order {
+    /// By unsigned bytes, a prefix first. This is much the faster, and allows hash aggregation.
+    #[default]
+    Bytes,
+    /// By a comparator, under which equal keys may have different bytes.
+    By(Comparator),
+}
+
+impl Order {
+    /// Which key comes first.
+    #[inline]
+    pub fn compare(&self, a: &[u8], b: &[u8]) -> Ordering {
+        match self {
+            Self::Bytes => a.cmp(b),
+            Self::By(compare) => compare(a, b),
+        }
+    }
+
+    /// Whether neither key comes first.
+    #[inline]
+    pub fn is_equal(&self, a: &[u8], b: &[u8]) -> bool {
+        match self {
+            Self::Bytes => a == b,
+            Self::By(compare) => compare(a, b).is_eq(),
+        }
+    }
+}
+
+/// Shrinks batches of a map's output. It may run any number of times, or never.
+pub trait Combiner: Send {
+    /// Reads one batch, sorted by partition and then key, and writes what replaces it. What it
+    /// writes is partitioned and sorted again, so it may change keys.
+    fn combine(&mut self, task: &TaskContext, batch: Records<'_>, out: &mut Sink<'_>)
+    -> Result<()>;
+
+    /// The same work as a running total of eight bytes at most, if it can be done so.
+    fn in_place(&self) -> Option<Box<dyn InPlace>> {
+        None
+    }
+}
+
+/// Hadoop's hash of a `Text` or `BytesWritable`.
+#[inline]
+pub fn hash_bytes(bytes: &[u8]) -> i32 {
+    let step = |hash: i32, &byte: &u8| {
+        hash.wrapping_mul(31)
+            .wrapping_add(byte.cast_signed().into())
+    };
+    bytes.iter().fold(1, step)
+}
+
+/// The partition that Hadoop's `HashPartitioner` gives a key with this hash.
+#[inline]
+pub fn partition_of(hash: i32, partitions: u32) -> u32 {
+    (hash & i32::MAX).cast_unsigned() % partitions
+}

@@ -1,0 +1,98 @@
+//! Sorting on inline key prefixes, so that most comparisons never touch a key.
+
+/// The first bytes of a key as a number that sorts as the key does.
+///
+/// From the top: `width` bytes of key padded with zeros, then one byte of tag, which is one more
+/// than the key's length, or `width + 2` for a key that is cut short. The tag orders `a` before
+/// `a\0`, and is never zero.
+///
+/// `window` starts with the key's `length` bytes. It is quickest when it has sixteen or more.
+#[inline(always)]
+pub fn prefix<const WIDTH: usize>(window: &[u8], length: usize) -> u128 {
+    let shown = length.min(WIDTH + 1);
+    let bytes = window
+        .first_chunk()
+        .copied()
+        .unwrap_or_else(|| padded(window));
+    let (keep, tag) = const { &masks::<WIDTH>() }[shown];
+    u128::from_be_bytes(bytes) & keep | tag
+}
+
+/// For each length, the bits that are key, and the tag.
+const fn masks<const WIDTH: usize>() -> [(u128, u128); 17] {
+    let mut masks = [(0, 0); 17];
+    let mut length = 0;
+    while length <= WIDTH + 1 {
+        let kept = if length < WIDTH { length } else { WIDTH };
+        let tag = (length as u128 + 1) << tag_shift(WIDTH);
+        masks[length] = (!(u128::MAX >> (8 * kept)), tag);
+        length += 1;
+    }
+    masks
+}
+
+const fn tag_shift(width: usize) -> usize {
+    8 * (15 - width)
+}
+
+#[inline(never)]
+fn padded(key: &[u8]) -> [u8; 16] {
+    let mut bytes = [0; 16];
+    bytes[..key.len()].copy_from_slice(key);
+    bytes
+}
+
+/// How many bytes of key `prefix` shows, or `WIDTH + 1` if the key is cut short.
+#[inline(always)]
+pub fn shown<const WIDTH: usize>(prefix: u128) -> usize {
+    usize::from((prefix >> tag_shift(WIDTH)) as u8).wrapping_sub(1)
+}
+
+/// Whether the key goes on past `prefix`.
+#[inline(always)]
+pub fn is_cut<const WIDTH: usize>(prefix: u128) -> bool {
+    shown::<WIDTH>(prefix) > WIDTH
+}
+
+/// Something that stands for a key in a sort.
+pub trait Entry<const WIDTH: usize> {
+    /// The prefix, with whatever breaks ties in the bits below its tag.
+    fn rank(&self) -> u128;
+
+    /// Replaces the prefix.
+    fn set_prefix(&mut self, prefix: u128);
+
+    /// Where the record with the whole key is. Asked only of keys that are cut short.
+    fn address(&self) -> usize;
+}
+
+/// Sorts by prefix, then sorts each run of keys that are cut short at the same prefix by their next
+/// bytes, and so on. A key is read once for every `WIDTH` bytes that it shares with another.
+pub fn sort<const WIDTH: usize, E: Entry<WIDTH>>(entries: &mut [E], records: &[u8]) {
+    let prefix_of = |entry: &E| entry.rank() >> tag_shift(WIDTH);
+    // A stack, not recursion: keys may share megabytes.
+    let mut unsorted = vec![(entries, 0)];
+    while let Some((entries, depth)) = unsorted.pop() {
+        if depth > 0 {
+            for index in 0..entries.len() {
+                if let Some(ahead) = entries.get(index + 8) {
+                    super::memory::prefetch(records, ahead.address() + depth);
+                }
+                let at = entries[index].address();
+                let key = super::records::Bounds::read(records, at).key;
+                entries[index].set_prefix(prefix::<WIDTH>(
+                    &records[key.start + depth..],
+                    key.len() - depth,
+                ));
+            }
+        }
+        entries.sort_unstable_by_key(E::rank);
+        let ties = entries.chunk_by_mut(|a, b| prefix_of(a) == prefix_of(b));
+        for tie in ties.filter(|tie| tie.len() > 1 && is_cut::<WIDTH>(tie[0].rank())) {
+            for entry in tie.iter().take(8) {
+                super::memory::prefetch(records, entry.address() + depth + WIDTH);
+            }
+            unsorted.push((tie, depth + WIDTH));
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! What a running task knows, and what it reports.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use client::fs::FileSystems;
+use parking_lot::Mutex;
+use protocol::jobs::worker::{Progress, Task};
+use protocol::jobs::{AttemptId, Counter};
+use protocol::{Result, Settings, control};
+
+use crate::input::InputSplit;
+
+/// How many different warnings a task may give.
+const MAX_NOTES: usize = 10;
+/// The longest status, as in Hadoop.
+const STATUS_CHARS: usize = 512;
+
+/// A running task's settings, files and counters. Clones are cheap, and share them.
+#[derive(Clone)]
+pub struct TaskContext(Arc<Shared>);
+
+struct Shared {
+    task: Task,
+    split: Option<InputSplit>,
+    file_systems: Arc<FileSystems>,
+    progress: Mutex<Progress>,
+    advanced: AtomicBool,
+}
+
+impl TaskContext {
+    /// `file_systems` holds the task's settings.
+    pub(crate) fn new(task: Task, file_systems: Arc<FileSystems>) -> Result<Self> {
+        let split = task
+            .split
+            .as_ref()
+            .map(|split| control::decode(&split.payload));
+        Ok(Self(Arc::new(Shared {
+            split: split.transpose()?,
+            task,
+            file_systems,
+            progress: Mutex::default(),
+            advanced: AtomicBool::new(false),
+        })))
+    }
+
+    /// The job's settings.
+    pub fn settings(&self) -> &Settings {
+        self.0.file_systems.settings()
+    }
+
+    /// The file systems, as the job's user.
+    pub fn file_systems(&self) -> &FileSystems {
+        &self.0.file_systems
+    }
+
+    /// A map's input. A reducer has none.
+    pub fn split(&self) -> Option<&InputSplit> {
+        self.0.split.as_ref()
+    }
+
+    /// Which attempt this is.
+    pub fn attempt(&self) -> AttemptId {
+        self.0.task.attempt
+    }
+
+    /// A map's number or a reducer's partition, from 0.
+    pub fn index(&self) -> u32 {
+        self.attempt().task.index
+    }
+
+    /// How many maps the job has.
+    pub fn maps(&self) -> u32 {
+        self.0.task.maps
+    }
+
+    /// How many reducers the job has.
+    pub fn reducers(&self) -> u32 {
+        self.0.task.job.reducers
+    }
+
+    /// The directory that holds the files shipped with the job.
+    pub fn work_dir(&self) -> &Path {
+        &self.0.task.work_dir
+    }
+
+    /// Where the file shipped under `name` is.
+    pub fn side_file(&self, name: &str) -> PathBuf {
+        self.work_dir().join(name)
+    }
+
+    /// A directory for temporary files, which is removed when the attempt ends.
+    pub fn scratch_dir(&self) -> &Path {
+        &self.0.task.scratch_dir
+    }
+
+    /// The URI of the directory whose files join the job's output if this attempt wins.
+    pub fn output_dir(&self) -> Option<&str> {
+        self.0.task.output_dir.as_deref()
+    }
+
+    /// Adds `amount` to one of the job's own counters.
+    pub fn increment(&self, group: &str, name: &str, amount: i64) {
+        self.update(|progress| progress.counters.add(group, name, amount));
+    }
+
+    /// Adds `amount` to one of Hadoop's counters.
+    pub fn count(&self, counter: Counter, amount: u64) {
+        self.update(|progress| progress.counters.count(counter, amount));
+    }
+
+    /// Tells whoever submitted the job of a surprise. The same words are shown once for the job.
+    pub fn warn(&self, message: &str) {
+        self.update(|Progress { notes, .. }| {
+            if notes.len() < MAX_NOTES && !notes.iter().any(|note| note == message) {
+                notes.push(message.to_owned());
+            }
+        });
+    }
+
+    /// Says what the task is doing, for job listings.
+    pub fn set_status(&self, status: &str) {
+        self.update(|progress| progress.status = status.chars().take(STATUS_CHARS).collect());
+    }
+
+    /// Says how much of the task is done, from 0 to 1.
+    pub fn set_fraction(&self, fraction: f32) {
+        self.update(|progress| progress.fraction = fraction.min(1.0));
+    }
+
+    /// Restarts the task's time-out. Reading, writing and counting do so too.
+    #[inline]
+    pub fn progress(&self) {
+        self.0.advanced.store(true, Relaxed);
+    }
+
+    /// Whether the task has advanced since this was last asked.
+    pub(crate) fn take_advanced(&self) -> bool {
+        self.0.advanced.swap(false, Relaxed)
+    }
+
+    pub(crate) fn report(&self) -> Progress {
+        self.0.progress.lock().clone()
+    }
+
+    pub(crate) fn map_output(&self) -> &Path {
+        &self.0.task.map_output
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Progress)) {
+        change(&mut self.0.progress.lock());
+        self.progress();
+    }
+}
