@@ -1,1 +1,52 @@
-//! Howdah's built-in jobs.
+//! Howdah's built-in jobs: `howdah jar examples NAME ARG…`.
+//!
+//! Each is written on the public job API alone, and is short enough to learn from. Those that Hadoop
+//! has too take its arguments and write its bytes.
+
+mod secondarysort;
+mod wordcount;
+
+use client::options::GenericOptions;
+use mapreduce::{Driver, Error, JobDefinition, Result};
+
+/// One command of the examples.
+struct Example {
+    name: &'static str,
+    summary: &'static str,
+    jobs: fn() -> Vec<Box<dyn JobDefinition>>,
+    drive: fn(&Driver) -> Result<()>,
+}
+
+const EXAMPLES: &[Example] = &[secondarysort::EXAMPLE, wordcount::EXAMPLE];
+
+/// Runs the example that the first argument names, and gives the exit code.
+pub fn main(args: Vec<String>) -> u8 {
+    mapreduce::exit_code(GenericOptions::parse(args).and_then(|mut options| {
+        let name = (!options.args.is_empty()).then(|| options.args.remove(0));
+        let example = EXAMPLES
+            .iter()
+            .find(|example| Some(example.name) == name.as_deref());
+        (example.ok_or_else(|| usage(name))?.drive)(&Driver::built_in(options)?)
+    }))
+}
+
+/// Every job of every example, for a worker to run.
+pub fn jobs() -> Vec<Box<dyn JobDefinition>> {
+    EXAMPLES
+        .iter()
+        .flat_map(|example| (example.jobs)())
+        .collect()
+}
+
+fn usage(name: Option<String>) -> Error {
+    let problem = name.map_or("Name an example.".to_owned(), |name| {
+        format!("There is no example called {name:?}.")
+    });
+    let rows = EXAMPLES
+        .iter()
+        .map(|example| format!("\n  {:14} {}", example.name, example.summary));
+    Error::invalid(format!(
+        "{problem} The examples are:{}",
+        rows.collect::<String>()
+    ))
+}
