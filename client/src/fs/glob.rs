@@ -28,6 +28,11 @@ pub fn has_wildcard(pattern: &str) -> bool {
     unescaped(pattern).any(|(_, c)| "*?[{".contains(c))
 }
 
+/// The one path that `pattern` stands for, if it has no wildcard.
+pub fn literal(pattern: &str) -> Option<String> {
+    (!has_wildcard(pattern)).then(|| unescape(pattern))
+}
+
 /// A glob for one name.
 #[derive(Debug)]
 pub struct NamePattern(Regex);
@@ -102,8 +107,7 @@ fn walk(fs: &dyn FileSystem, base: &str, pattern: &str) -> Result<Vec<FileStatus
         .filter(|name| !name.is_empty())
         .peekable();
     while let Some(component) = components.next() {
-        if !has_wildcard(component) {
-            let name = unescape(component);
+        if let Some(name) = literal(component) {
             dirs = dirs
                 .iter()
                 .map(|dir| path::normalize(&path::join(dir, &name)))

@@ -84,6 +84,10 @@ impl FileSystem for LocalFs {
         "file://"
     }
 
+    fn is_local(&self) -> bool {
+        true
+    }
+
     fn working_dir(&self) -> &str {
         &self.working_dir
     }

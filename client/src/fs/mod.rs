@@ -6,15 +6,17 @@ mod glob;
 mod local;
 pub mod path;
 mod resolver;
+mod trash;
 
 use std::io::{BufRead, Seek, Write};
 use std::ops::Range;
 
 use protocol::Result;
 
-pub use glob::{NamePattern, glob, has_wildcard};
+pub use glob::{NamePattern, glob, has_wildcard, literal};
 pub use local::LocalFs;
 pub use resolver::FileSystems;
+pub use trash::Trash;
 
 /// What a listing says of a file or directory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -167,6 +169,11 @@ pub trait FileWriter: Write + Send {
 pub trait FileSystem: Send + Sync {
     /// The scheme and authority: `hdfs://host:port` or `file://`.
     fn uri(&self) -> &str;
+
+    /// Whether this is the local disk.
+    fn is_local(&self) -> bool {
+        false
+    }
 
     /// The directory under which relative paths resolve.
     fn working_dir(&self) -> &str;
