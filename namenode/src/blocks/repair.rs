@@ -1,0 +1,233 @@
+//! Brings each block to the number of good replicas that its file asks for.
+//!
+//! A change to one block makes it a suspect. A change that may touch any, such as a datanode's
+//! death, starts a survey that walks all blocks a slice at a time, so that neither a pause nor a
+//! queue grows with the namespace.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use protocol::datanode_calls::Command;
+
+use super::{BlockMap, Placement, Unsettled};
+use crate::namespace::{BlockId, Namespace, NodeId};
+
+/// How many copies may be under way, for each live datanode.
+const COPIES_PER_NODE: usize = 4;
+const COPY_TIMEOUT_MS: u64 = 120_000;
+/// How long a repair that could not be made waits to be tried again.
+const RETRY_MS: u64 = 2_000;
+
+/// A walk round all blocks.
+#[derive(Debug, Default)]
+pub struct Survey {
+    next: BlockId,
+    /// Where the walk began, until it has wrapped round to the first block.
+    began: Option<BlockId>,
+    /// Where it ends after wrapping.
+    end: Option<BlockId>,
+    /// When to start another.
+    again_ms: Option<u64>,
+}
+
+/// How many blocks are in trouble.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Health {
+    /// Those with fewer replicas than their file asks for and the live datanodes could hold.
+    pub under_replicated: u64,
+    /// Those with a replica that fails its checksums.
+    pub corrupt: u64,
+    /// Those with no good replica.
+    pub missing: u64,
+}
+
+impl BlockMap {
+    pub fn suspect(&mut self, id: BlockId) {
+        self.suspects.insert(id);
+    }
+
+    /// Has every block looked at. A survey under way goes on from where it is, so that a datanode
+    /// that comes and goes cannot keep the last blocks waiting.
+    pub fn suspect_all(&mut self) {
+        (self.survey.began, self.survey.end) = (Some(self.survey.next), None);
+    }
+
+    pub fn handle_copy_failed(&mut self, node: NodeId, id: BlockId, now_ms: u64) {
+        let from_node =
+            |state| matches!(state, Unsettled::Copying { source, .. } if source == node);
+        for target in self.nodes_where(id, from_node) {
+            self.set(id, target, None);
+        }
+        self.retry_later(now_ms);
+    }
+
+    /// Gives up on replicas that should have been reported by now.
+    pub fn handle_timeouts(&mut self, now_ms: u64) {
+        let overdue = |_, state| match state {
+            Unsettled::Written { deadline_ms } | Unsettled::Copying { deadline_ms, .. } => {
+                deadline_ms <= now_ms
+            }
+            _ => false,
+        };
+        for (id, node) in self.replicas_where(overdue) {
+            self.set(id, node, Some(Unsettled::Stale));
+            self.suspects.insert(id);
+        }
+        if self
+            .survey
+            .again_ms
+            .take_if(|again_ms| *again_ms <= now_ms)
+            .is_some()
+        {
+            self.suspect_all();
+        }
+    }
+
+    /// Looks at up to `budget` blocks.
+    pub fn repair(&mut self, namespace: &Namespace, budget: usize, now_ms: u64) {
+        for _ in 0..budget {
+            if self.copies >= COPIES_PER_NODE * self.nodes.live_count() {
+                break;
+            }
+            match self
+                .suspects
+                .pop_first()
+                .or_else(|| self.survey.advance(namespace))
+            {
+                Some(id) => self.repair_block(namespace, id, now_ms),
+                None => break,
+            }
+        }
+    }
+
+    pub fn health(&self, namespace: &Namespace) -> Health {
+        let mut health = Health::default();
+        for (id, block) in namespace.blocks().iter() {
+            let wanted = self.wanted(namespace.file(block.file).replication);
+            if self.holders(id).len() < wanted.max(1) && !self.building.contains_key(&id) {
+                let found = self.locations(id).len();
+                health.missing += u64::from(found == 0);
+                health.under_replicated += u64::from(found > 0 && found < wanted);
+            }
+        }
+        let mut corrupt = self.replicas_where(|_, state| state == Unsettled::Corrupt);
+        corrupt.dedup_by_key(|&mut (id, _)| id);
+        Health {
+            corrupt: corrupt.len() as u64,
+            ..health
+        }
+    }
+
+    fn repair_block(&mut self, namespace: &Namespace, id: BlockId, now_ms: u64) {
+        // With no good replica there is nothing to copy, and a flawed one is all that is left.
+        let good = self.holders(id).len();
+        if good == 0 {
+            return;
+        }
+        let wanted = self.wanted(namespace.file(namespace.blocks()[id].file).replication);
+        let incoming =
+            |state| matches!(state, Unsettled::Written { .. } | Unsettled::Copying { .. });
+        let mut incoming = self.nodes_where(id, incoming).len();
+        if good + incoming < wanted {
+            incoming += self.copy(namespace, id, wanted - good - incoming, now_ms);
+        }
+
+        // Flawed replicas outlast the copies, unless their datanodes are needed to take them.
+        let flawed = self.nodes_where(id, |state| {
+            matches!(state, Unsettled::Corrupt | Unsettled::Stale)
+        });
+        let mut doomed = if good >= wanted || incoming == 0 {
+            flawed
+        } else {
+            Vec::new()
+        };
+        doomed.extend(self.surplus(id, wanted));
+        if doomed.is_empty() {
+            return;
+        }
+        if self
+            .holders(id)
+            .iter()
+            .any(|&node| self.nodes[node].is_suspect(now_ms))
+        {
+            return self.retry_later(now_ms);
+        }
+        for node in doomed {
+            self.remove_holder(id, node);
+            self.set(id, node, Some(Unsettled::Deleting));
+            self.nodes.command(node, Command::Delete(id));
+        }
+    }
+
+    /// Starts up to `count` copies, and says how many.
+    fn copy(&mut self, namespace: &Namespace, id: BlockId, count: usize, now_ms: u64) -> usize {
+        let (block, excluded) = (namespace.block(id), self.involved(id));
+        let turn = self.random.usize(..);
+        let wanted = Placement {
+            count,
+            bytes: block.length,
+            excluded: &excluded,
+            favored: &[],
+            turn,
+        };
+        let targets = self.place(&wanted, now_ms);
+        for &target in &targets {
+            let pick = self.random.usize(..self.holders(id).len());
+            let source = self.holders(id)[pick];
+            let deadline_ms = now_ms + COPY_TIMEOUT_MS;
+            self.set(
+                id,
+                target,
+                Some(Unsettled::Copying {
+                    source,
+                    deadline_ms,
+                }),
+            );
+            let target = self.nodes[target].datanode.clone();
+            self.nodes.command(source, Command::Copy { block, target });
+        }
+        let passed_over = excluded.len() + targets.len() < self.nodes.live_count();
+        if targets.len() < count && passed_over {
+            self.retry_later(now_ms);
+        }
+        targets.len()
+    }
+
+    /// The holders beyond `wanted`. They are ranked by a hash, which a restarted namenode arrives
+    /// at too, so it never counts on the replica that its predecessor had deleted.
+    fn surplus(&self, id: BlockId, wanted: usize) -> Vec<NodeId> {
+        if self.holders(id).len() <= wanted {
+            return Vec::new();
+        }
+        let mut holders = self.holders(id).to_vec();
+        holders.sort_by_key(|node| {
+            let mut hasher = DefaultHasher::new();
+            (id, node).hash(&mut hasher);
+            hasher.finish()
+        });
+        holders.split_off(wanted)
+    }
+
+    /// A cluster with fewer datanodes than a file asks for is healthy with a replica on each.
+    fn wanted(&self, replication: u16) -> usize {
+        usize::from(replication).min(self.nodes.live_count())
+    }
+
+    fn retry_later(&mut self, now_ms: u64) {
+        self.survey.again_ms.get_or_insert(now_ms + RETRY_MS);
+    }
+}
+
+impl Survey {
+    fn advance(&mut self, namespace: &Namespace) -> Option<BlockId> {
+        while self.began.is_some() || self.end.is_some() {
+            match namespace.blocks().iter_from(self.next).next() {
+                Some((id, _)) if self.end.is_none_or(|end| id < end) => {
+                    self.next = id + 1;
+                    return Some(id);
+                }
+                _ => (self.next, self.end) = (0, self.began.take()),
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,58 @@
+//! The namenode's settings and limits.
+
+use protocol::settings::keys;
+use protocol::{Result, Settings};
+
+/// The longest name of a file, directory, user or group, in bytes.
+pub const MAX_NAME_BYTES: usize = 255;
+/// The longest path, in characters.
+pub const MAX_PATH_CHARS: usize = 8000;
+/// The most names in a path.
+pub const MAX_PATH_DEPTH: usize = 1000;
+pub const MAX_REPLICATION: u16 = 512;
+pub const MAX_BLOCK_BYTES: u64 = 1 << 40;
+pub const MAX_BLOCKS_PER_FILE: usize = 1 << 20;
+
+/// After this long without renewal, another client may take a lease.
+pub const LEASE_SOFT_LIMIT_MS: u64 = 60_000;
+
+/// What an operator can set.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The block size that clients are told to use.
+    pub block_size: u64,
+    /// The replication that clients are told to ask for.
+    pub replication: u32,
+    /// How many minutes clients are told to keep their trash.
+    pub trash_interval: u64,
+    /// Whether permissions are checked.
+    pub permissions: bool,
+    /// The group whose members are superusers.
+    pub supergroup: String,
+    /// How many entries a page of a listing has.
+    pub page_entries: usize,
+    /// After this long without renewal, the namenode closes a client's files.
+    pub lease_hard_limit_ms: u64,
+    /// After this long a silence, a datanode's replicas are copied again.
+    pub dead_after_ms: u64,
+}
+
+impl Config {
+    /// Reads the settings, each of which has a default.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let seconds = |key, default: u32| {
+            Ok::<_, protocol::Error>(u64::from(settings.parse_or(key, default)?) * 1000)
+        };
+        let supergroup = settings.get("dfs.permissions.superusergroup");
+        Ok(Self {
+            block_size: settings.size_or(keys::BLOCK_SIZE, 128 << 20)?,
+            replication: settings.parse_or(keys::REPLICATION, 3)?,
+            trash_interval: settings.parse_or("fs.trash.interval", 0.0_f64)?.ceil() as u64,
+            permissions: settings.flag_or("dfs.permissions.enabled", true)?,
+            supergroup: supergroup.unwrap_or("supergroup").to_owned(),
+            page_entries: settings.parse_or("dfs.ls.limit", 1000)?.max(1),
+            lease_hard_limit_ms: seconds("dfs.namenode.lease-hard-limit-sec", 20 * 60)?,
+            dead_after_ms: seconds("howdah.datanode.dead-after-sec", 15)?,
+        })
+    }
+}

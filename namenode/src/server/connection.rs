@@ -1,0 +1,165 @@
+//! The port that clients call: Hadoop IPC.
+//!
+//! One task serves a connection. Its calls run side by side and are answered as they finish, and
+//! replies that are ready together leave in one write.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use protocol::ipc::{MAX_REQUEST_BYTES, PREAMBLE_BYTES, Received, ServerSession, frame_length};
+use protocol::trust::{Caller, groups_of};
+use protocol::{Error, Result};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::calls::{Peer, dispatch};
+use super::shared::Shared;
+use crate::User;
+
+const MAX_CONNECTIONS: usize = 4096;
+/// With this many calls unanswered, or this many bytes in them, a connection is not read.
+const MAX_CALLS_IN_FLIGHT: usize = 256;
+const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
+/// Replies stop gathering for one write at this size.
+const MAX_WRITE_BYTES: usize = 256 << 10;
+const READ_BYTES: usize = 16 << 10;
+const INTRODUCTION_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long to wait when a connection cannot be accepted, as when descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+struct Connection {
+    socket: TcpStream,
+    input: BytesMut,
+}
+
+pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Result<()> {
+    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    loop {
+        let place = room.clone().acquire_owned().await.map_err(Error::other)?;
+        match listener.accept().await {
+            Ok((socket, address)) => {
+                let shared = shared.clone();
+                tokio::spawn(async move {
+                    let mut connection = Connection {
+                        socket,
+                        input: BytesMut::new(),
+                    };
+                    if let Err(error) = connection.serve(shared).await {
+                        tracing::debug!("closing the connection from {address}: {error}");
+                        // The client may be gone, and then there is nobody to tell.
+                        drop(
+                            connection
+                                .socket
+                                .try_write(&ServerSession::farewell(&error)),
+                        );
+                    }
+                    drop(place);
+                });
+            }
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+impl Connection {
+    async fn serve(&mut self, shared: Arc<Shared>) -> Result<()> {
+        self.socket.set_nodelay(true)?;
+        let introduction = timeout(INTRODUCTION_TIMEOUT, self.introduce(shared)).await;
+        let (mut session, peer) =
+            introduction.map_err(|_| Error::other("no connection context came"))??;
+
+        let mut calls = FuturesUnordered::new();
+        let mut bytes_in_flight = 0;
+        loop {
+            let has_room =
+                |calls: usize, bytes| calls < MAX_CALLS_IN_FLIGHT && bytes < MAX_BYTES_IN_FLIGHT;
+            while has_room(calls.len(), bytes_in_flight)
+                && let Some(frame) = self.take_frame()?
+            {
+                if let Received::Call(call) = session.receive(&frame)? {
+                    let bytes = frame.len();
+                    bytes_in_flight += bytes;
+                    calls.push(dispatch(&peer, &call).map(move |reply| (reply, bytes)));
+                }
+            }
+            tokio::select! {
+                biased;
+                Some((mut replies, bytes)) = calls.next() => {
+                    bytes_in_flight -= bytes;
+                    while replies.len() < MAX_WRITE_BYTES
+                        && let Some(Some((reply, bytes))) = calls.next().now_or_never()
+                    {
+                        bytes_in_flight -= bytes;
+                        replies.extend(reply);
+                    }
+                    self.socket.write_all(&replies).await?;
+                }
+                read = self.read(), if has_room(calls.len(), bytes_in_flight) => read?,
+            }
+        }
+    }
+
+    /// Reads up to the connection context, and finds out who calls.
+    async fn introduce(&mut self, shared: Arc<Shared>) -> Result<(ServerSession, Peer)> {
+        let mut preamble = [0; PREAMBLE_BYTES];
+        self.socket.read_exact(&mut preamble).await?;
+        let mut session = ServerSession::new(preamble)?;
+        let claimed = loop {
+            match self.take_frame()? {
+                None => self.read().await?,
+                Some(frame) => match session.receive(&frame)? {
+                    Received::Context { user } => break user,
+                    Received::Answer(answer) => self.socket.write_all(&answer).await?,
+                    Received::Call(_) | Received::Ping => {}
+                },
+            }
+        };
+        let (local, remote) = (self.socket.local_addr()?, self.socket.peer_addr()?);
+        let identify = move || {
+            let caller = Caller::of(local, remote)?;
+            let name = caller.act_as(claimed.as_deref())?;
+            // A superuser who claims another's name is treated as that user would be.
+            let is_superuser =
+                caller.is_superuser() && (name == caller.name() || name == shared.owner);
+            let user = User {
+                groups: groups_of(&name),
+                name,
+                is_superuser,
+                host: remote.ip().to_string(),
+            };
+            Ok((session, Peer { shared, user }))
+        };
+        tokio::task::spawn_blocking(identify)
+            .await
+            .map_err(Error::other)?
+    }
+
+    async fn read(&mut self) -> Result<()> {
+        self.input.reserve(READ_BYTES);
+        match self.socket.read_buf(&mut self.input).await? {
+            0 => Err(Error::other("the client has closed it")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The next frame, if all of it has arrived.
+    fn take_frame(&mut self) -> Result<Option<BytesMut>> {
+        let Some((&prefix, rest)) = self.input.split_first_chunk() else {
+            return Ok(None);
+        };
+        let length = frame_length(prefix, MAX_REQUEST_BYTES)?;
+        if rest.len() < length {
+            return Ok(None);
+        }
+        self.input.advance(prefix.len());
+        Ok(Some(self.input.split_to(length)))
+    }
+}

@@ -1,0 +1,113 @@
+//! The daemon: the state machine, joined to its disk and its two ports.
+
+mod calls;
+mod connection;
+mod control;
+mod shared;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use protocol::hdfs::BlockTokens;
+use protocol::settings::keys;
+use protocol::trust::{Secret, current_user};
+use protocol::{Error, Result, Settings};
+
+use crate::{Config, Image, Namenode, Storage};
+use shared::{Clock, Shared};
+
+/// Hadoop's port for an `hdfs://` URL that names none.
+const DEFAULT_PORT: u16 = 8020;
+
+/// Serves until the process ends or the disk fails. `ready` is told the addresses that were bound.
+pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
+    let config = Config::new(settings)?;
+    let secret = Secret::load(settings)?;
+    let owner = current_user()?;
+    // One lock guards the state, so beyond a few threads more would only wait for it.
+    let threads = thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()?;
+
+    // Ports come first: a busy one must not leave a new file system behind.
+    let control_address = settings
+        .get(keys::NAMENODE_CONTROL_ADDRESS)
+        .unwrap_or("127.0.0.1:0");
+    let clients = runtime.block_on(protocol::control::listen(&client_address(settings)?))?;
+    let datanodes = runtime.block_on(protocol::control::listen(control_address))?;
+    let mut bound = Settings::default();
+    bound.set(
+        keys::DEFAULT_FS,
+        format_args!("hdfs://{}", clients.local_addr()?),
+    );
+    bound.set(keys::NAMENODE_CONTROL_ADDRESS, datanodes.local_addr()?);
+
+    let clock = Clock::start();
+    let random = || getrandom::u64().map_err(Error::other);
+    let dir = settings.require(keys::NAMENODE_DIR)?;
+    let format = || {
+        Ok(Image::format(
+            &format!("BP-{:016x}", random()?),
+            &owner,
+            &config,
+            clock.now(),
+        ))
+    };
+    let Storage {
+        image,
+        journal,
+        snapshots,
+    } = Storage::open(Path::new(dir), format)?;
+    let namenode = Namenode::new(
+        image,
+        config,
+        BlockTokens::new(&secret),
+        random()?,
+        clock.now(),
+    );
+    let shared = Arc::new(Shared::new(namenode, clock, journal.txid(), owner));
+
+    let mut tasks = tokio::task::JoinSet::new();
+    let context = runtime.enter();
+    let writer = shared.clone();
+    tasks.spawn_blocking(move || writer.write_journal(journal));
+    tasks.spawn(shared.clone().keep_snapshots(snapshots));
+    tasks.spawn(shared.clone().keep_time());
+    tasks.spawn(protocol::control::serve(
+        datanodes,
+        control::router(shared.clone()),
+        secret,
+    ));
+    tasks.spawn(connection::serve(clients, shared));
+    drop(context);
+    ready(bound);
+    let ended = runtime.block_on(tasks.join_next());
+    runtime.shutdown_background();
+    ended.expect("tasks were spawned").map_err(Error::other)?
+}
+
+/// The `host:port` of the default file system.
+fn client_address(settings: &Settings) -> Result<String> {
+    let url = settings.require(keys::DEFAULT_FS)?;
+    let not_hdfs = || {
+        Error::invalid(format!(
+            "{}={url}: expected hdfs://host:port",
+            keys::DEFAULT_FS
+        ))
+    };
+    let address = url
+        .strip_prefix("hdfs://")
+        .ok_or_else(not_hdfs)?
+        .trim_end_matches('/');
+    let has_port = address
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| !port.ends_with(']'));
+    Ok(if has_port {
+        address.to_owned()
+    } else {
+        format!("{address}:{DEFAULT_PORT}")
+    })
+}

@@ -1,0 +1,162 @@
+//! The state machine behind its lock, and the rule that nothing leaves before it is durable.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+use std::{mem, process, thread};
+
+use foldhash::HashMap;
+use parking_lot::{Condvar, Mutex};
+use protocol::{Error, Result};
+use tokio::sync::{Notify, watch};
+
+use crate::namespace::NodeId;
+use crate::{Checkpoint, Journal, Namenode, Snapshots, Time, Transaction};
+
+const TICK: Duration = Duration::from_millis(250);
+/// How long changes gather before they go to sled, where a page is then written once for them all.
+const CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
+
+pub struct Shared {
+    state: Mutex<State>,
+    /// Signalled when there are transactions to write.
+    unwritten: Condvar,
+    durable: watch::Sender<u64>,
+    /// Notified after anything that a held call might be waiting for.
+    pub progress: Notify,
+    /// Notified when a datanode has commands.
+    commanded: Mutex<HashMap<NodeId, Arc<Notify>>>,
+    clock: Clock,
+    /// The OS user that the namenode runs as.
+    pub owner: String,
+}
+
+struct State {
+    namenode: Namenode,
+    /// The number of the last transaction.
+    txid: u64,
+    /// Bounded by the calls in flight, since each waits for its own to be written.
+    unwritten: Vec<Transaction>,
+}
+
+pub struct Clock(Instant);
+
+impl Shared {
+    pub fn new(namenode: Namenode, clock: Clock, txid: u64, owner: String) -> Self {
+        Self {
+            state: Mutex::new(State {
+                namenode,
+                txid,
+                unwritten: Vec::new(),
+            }),
+            unwritten: Condvar::new(),
+            durable: watch::Sender::new(txid),
+            progress: Notify::new(),
+            commanded: Mutex::default(),
+            clock,
+            owner,
+        }
+    }
+
+    /// Gives the state machine one event, and returns the result once it may be shown.
+    pub async fn step<T>(&self, event: impl FnOnce(&mut Namenode) -> T) -> T {
+        let (value, txid) = self.apply(event);
+        self.until_durable(txid).await;
+        value
+    }
+
+    /// What is notified when `node` is given commands.
+    pub fn commanded(&self, node: NodeId) -> Arc<Notify> {
+        self.commanded.lock().entry(node).or_default().clone()
+    }
+
+    /// Writes all the transactions that gathered during the last sync, and syncs again.
+    pub fn write_journal(&self, mut journal: Journal) -> Result<()> {
+        let mut group = Vec::new();
+        loop {
+            let mut state = self.state.lock();
+            self.unwritten
+                .wait_while(&mut state, |state| state.unwritten.is_empty());
+            mem::swap(&mut group, &mut state.unwritten);
+            drop(state);
+            journal.append(&group)?;
+            self.durable.send_replace(journal.txid());
+            group.clear();
+        }
+    }
+
+    pub async fn keep_snapshots(self: Arc<Self>, mut snapshots: Snapshots) -> Result<()> {
+        loop {
+            tokio::time::sleep(CHECKPOINT_DELAY).await;
+            let (checkpoint, txid) = {
+                let state = &mut *self.state.lock();
+                (
+                    Checkpoint::take(&mut state.namenode, state.txid),
+                    state.txid,
+                )
+            };
+            self.until_durable(txid).await;
+            let save = move || snapshots.save(checkpoint).map(|()| snapshots);
+            snapshots = tokio::task::spawn_blocking(save)
+                .await
+                .map_err(Error::other)??;
+            self.until_durable(txid + 1).await;
+        }
+    }
+
+    pub async fn keep_time(self: Arc<Self>) -> Result<()> {
+        loop {
+            self.step(Namenode::tick).await;
+            self.progress.notify_waiters();
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    fn apply<T>(&self, event: impl FnOnce(&mut Namenode) -> T) -> (T, u64) {
+        let state = &mut *self.state.lock();
+        let _guard = AbortOnPanic;
+        state.namenode.set_time(self.clock.now());
+        let value = event(&mut state.namenode);
+        if let Some(transaction) = state.namenode.take_transaction() {
+            state.txid += 1;
+            state.unwritten.push(transaction);
+            self.unwritten.notify_one();
+        }
+        for node in state.namenode.take_commanded() {
+            self.commanded(node).notify_waiters();
+        }
+        (value, state.txid)
+    }
+
+    async fn until_durable(&self, txid: u64) {
+        if *self.durable.borrow() < txid {
+            let mut durable = self.durable.subscribe();
+            let reached = durable.wait_for(|&durable| durable >= txid).await;
+            drop(reached.expect("the sender is ours"));
+        }
+    }
+}
+
+impl Clock {
+    pub fn start() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn now(&self) -> Time {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Time {
+            unix_ms: since_epoch.as_millis() as u64,
+            uptime_ms: self.0.elapsed().as_millis() as u64,
+        }
+    }
+}
+
+/// A panic may leave a change half made, which must be neither served nor stored.
+struct AbortOnPanic;
+
+impl Drop for AbortOnPanic {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            process::abort();
+        }
+    }
+}

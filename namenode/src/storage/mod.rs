@@ -1,0 +1,182 @@
+//! The namespace on disk.
+//!
+//! ```text
+//! journal/   every transaction since a little before the export; synced before any reply
+//! sled/      the namespace as of a second or so ago; never synced
+//! export     the namespace as of some earlier transaction, in one portable file; synced
+//! ```
+//!
+//! A start reads sled and replays the journal's tail. Sled does not survive a power cut, so it is
+//! only trusted once it adds up; otherwise it is built again from the export and the whole journal.
+
+mod export;
+mod journal;
+mod mirror;
+
+use std::path::{Path, PathBuf};
+
+use protocol::disk::DirLock;
+use protocol::{Context, Error, ErrorKind, Result};
+
+pub use journal::Journal;
+use mirror::Mirror;
+
+use crate::namespace::{Loader, Namespace, Record};
+use crate::{Image, Namenode};
+
+/// The first byte of every stored file and record.
+pub(crate) const VERSION: u8 = 1;
+
+/// How many transactions before the export stay in the journal. A start reads as many for their
+/// receipts, since their callers may not have had an answer.
+const RECALLED: u64 = 10_000;
+/// An export is due when the journal is this large, and larger than the last export.
+const MIN_JOURNAL_BYTES: u64 = 32 << 20;
+
+/// An opened directory. Transactions are numbered from one.
+pub struct Storage {
+    /// The namespace after the last durable transaction.
+    pub image: Image,
+    /// Where the next transactions go.
+    pub journal: Journal,
+    /// Sled and the export.
+    pub snapshots: Snapshots,
+}
+
+/// The two copies of the whole namespace.
+pub struct Snapshots {
+    dir: PathBuf,
+    mirror: Mirror,
+    _lock: DirLock,
+}
+
+/// What has changed in a namespace since its last checkpoint.
+pub struct Checkpoint {
+    records: Vec<Record>,
+    txid: u64,
+}
+
+impl Storage {
+    /// Locks and reads `dir`. If it holds no file system, it is given the one from `format`.
+    pub fn open(dir: &Path, format: impl FnOnce() -> Result<Image>) -> Result<Self> {
+        let lock = DirLock::acquire(dir)?;
+        let [journal_dir, sled_dir, export] =
+            ["journal", "sled", export::NAME].map(|name| dir.join(name));
+        // The export is written first, so without any of the three nothing was ever acknowledged.
+        let is_new =
+            !(export.try_exists()? || journal_dir.try_exists()? || sled_dir.try_exists()?);
+        if is_new {
+            let records = format()?.namespace_mut().take_changed_records();
+            let records = records
+                .into_iter()
+                .filter_map(|(key, value)| Some(Ok((key, value?))));
+            export::write(dir, 0, records)?;
+        }
+
+        let oldest = journal::oldest_txid(&journal_dir)?;
+        let loaded = Mirror::load(&sled_dir).and_then(|(mirror, namespace, txid)| match oldest {
+            Some(oldest) if oldest > txid + 1 => {
+                Err(Error::corrupt("it is older than the journal"))
+            }
+            _ => Ok((mirror, namespace, txid)),
+        });
+        let (mirror, namespace, txid) = match loaded {
+            Err(error) if error.kind() != ErrorKind::Unsupported => {
+                if !is_new {
+                    tracing::warn!("rebuilding {} from the export: {error}", sled_dir.display());
+                }
+                rebuild(&export, &sled_dir)
+            }
+            loaded => loaded.context(|| sled_dir.display()),
+        }?;
+
+        let cluster_id = namespace.cluster_id().to_owned();
+        let mut image = Image::new(namespace);
+        let journal = Journal::open(
+            &journal_dir,
+            &cluster_id,
+            txid,
+            RECALLED,
+            |number, transaction| {
+                if number > txid {
+                    image.replay(&transaction)
+                } else {
+                    image.recall(&transaction)
+                }
+            },
+        )?;
+        let snapshots = Snapshots {
+            dir: dir.to_owned(),
+            mirror,
+            _lock: lock,
+        };
+        // Without this, sled would be the only copy of what the journal lacks.
+        if !export.try_exists()? || (journal.is_new() && export::txid(&export)? < txid) {
+            snapshots.export()?;
+        }
+        Ok(Self {
+            image,
+            journal,
+            snapshots,
+        })
+    }
+}
+
+impl Checkpoint {
+    /// Takes the changes of a namenode whose last transaction has the number `txid`.
+    pub fn take(namenode: &mut Namenode, txid: u64) -> Self {
+        Self {
+            records: namenode.take_changed_records(),
+            txid,
+        }
+    }
+}
+
+impl Snapshots {
+    /// Applies a checkpoint whose transactions are durable, and exports if that is due.
+    pub fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {
+        self.mirror.apply(checkpoint.records, checkpoint.txid)?;
+        let export_bytes = self
+            .dir
+            .join(export::NAME)
+            .metadata()
+            .map_or(0, |export| export.len());
+        if journal::size(&self.dir.join("journal"))? > export_bytes.max(MIN_JOURNAL_BYTES) {
+            self.export()?;
+        }
+        Ok(())
+    }
+
+    /// Writes an export from sled, so that calls need not wait, and trims the journal back to it.
+    pub fn export(&self) -> Result<()> {
+        let txid = self.mirror.txid();
+        export::write(&self.dir, txid, self.mirror.records())?;
+        journal::trim(&self.dir.join("journal"), txid.saturating_sub(RECALLED))
+    }
+}
+
+/// What follows the version byte, unless that is a later release's.
+pub(crate) fn check_version(bytes: &[u8]) -> Result<&[u8]> {
+    match bytes {
+        [VERSION, rest @ ..] => Ok(rest),
+        [] | [0, ..] => Err(Error::corrupt("it has no version")),
+        [newer, ..] => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!(
+                "it has format version {newer}, and this release of Howdah reads up to {VERSION}"
+            ),
+        )),
+    }
+}
+
+fn rebuild(export: &Path, sled_dir: &Path) -> Result<(Mirror, Namespace, u64)> {
+    let what = || format!("cannot read {}", export.display());
+    // The old sled stays until the export has proved whole, in case it is all there is.
+    let mut loader = Loader::default();
+    export::read(export, |key, value| loader.add(key, value)).context(what)?;
+    let namespace = loader.finish().context(what)?;
+    let mut mirror = Mirror::create(sled_dir)?;
+    let txid = export::read(export, |key, value| mirror.restore(key, value)).context(what)?;
+    mirror.apply(Vec::new(), txid)?;
+    Ok((mirror, namespace, txid))
+}
