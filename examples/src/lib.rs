@@ -4,6 +4,9 @@
 //! has too take its arguments and write its bytes.
 
 mod secondarysort;
+mod teragen;
+mod terasort;
+mod teravalidate;
 mod wordcount;
 
 use client::options::GenericOptions;
@@ -17,7 +20,13 @@ struct Example {
     drive: fn(&Driver) -> Result<()>,
 }
 
-const EXAMPLES: &[Example] = &[secondarysort::EXAMPLE, wordcount::EXAMPLE];
+const EXAMPLES: &[Example] = &[
+    secondarysort::EXAMPLE,
+    teragen::EXAMPLE,
+    terasort::EXAMPLE,
+    teravalidate::EXAMPLE,
+    wordcount::EXAMPLE,
+];
 
 /// Runs the example that the first argument names, and gives the exit code.
 pub fn main(args: Vec<String>) -> u8 {

@@ -9,13 +9,13 @@ use super::planner::check_count;
 use super::{InputFormat, InputSplit, Planner};
 use crate::{TaskContext, keys};
 
-/// Shares row numbers out among `mapreduce.job.maps` maps, and reads no file. Each map has one
-/// record: its range of rows. The field names the setting that says how many rows there are.
+/// Shares row numbers out among `mapreduce.job.maps` maps, and reads no file. A record is a row's
+/// number. The field names the setting that says how many rows there are.
 #[derive(Clone, Copy, Debug)]
 pub struct Rows(pub &'static str);
 
 impl InputFormat for Rows {
-    type Record<'a> = Range<u64>;
+    type Record<'a> = u64;
 
     fn splits(&self, planner: &Planner<'_>) -> Result<Vec<InputSplit>> {
         let settings = planner.settings();
@@ -33,10 +33,16 @@ impl InputFormat for Rows {
 
     fn read(
         &self,
-        _: &TaskContext,
+        task: &TaskContext,
         split: &InputSplit,
-        mut each: impl FnMut(Range<u64>) -> Result<()>,
+        mut each: impl FnMut(u64) -> Result<()>,
     ) -> Result<()> {
-        each(split.range.clone())
+        const BATCH: u64 = 1 << 16;
+        let Range { start, end } = split.range;
+        for first in (start..end).step_by(BATCH as usize) {
+            task.set_fraction((first - start) as f32 / split.length() as f32);
+            (first..end.min(first.saturating_add(BATCH))).try_for_each(&mut each)?;
+        }
+        Ok(())
     }
 }
