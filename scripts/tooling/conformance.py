@@ -1,0 +1,70 @@
+"""The slow checks against other people's software, which CI leaves out."""
+
+import argparse
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from tooling import ROOT, SCRIPTS, Failure, apache, contract, howdah, note, python, run_steps
+
+_NODES = 3
+
+
+def main() -> int:
+    suites: dict[str, Callable[[], None]] = {
+        "record": _record,
+        "hdfs": lambda: _contract("hdfs", arguments.apache, arguments.only),
+        "webhdfs": lambda: _contract("webhdfs", arguments.apache, arguments.only),
+        "spark": lambda: _spark(arguments.apache),
+    }
+    parser = argparse.ArgumentParser(
+        description="Check Howdah against Apache Hadoop and Spark.",
+        epilog="record: has Hadoop write the answers that the tests compare with, and fails if "
+        "any changed. hdfs, webhdfs: Hadoop's file-system contract tests. "
+        "spark: Parquet on hdfs://.",
+    )
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of: {', '.join(suites)}")
+    parser.add_argument("--apache", action="store_true", help="check Apache HDFS, for comparison")
+    parser.add_argument(
+        "--only", default=".*", metavar="REGEX", help="these contract classes, as in 'Seek|Append'"
+    )
+    arguments = parser.parse_args()
+    return run_steps(suites, arguments.suites)
+
+
+def _record() -> None:
+    """Runs each file called `record` in a tests folder."""
+    git = partial(subprocess.check_output, cwd=ROOT, text=True)
+    before = git(["git", "diff", "--binary"])
+    for recorder in git(["git", "ls-files", ":(glob)**/tests/**/record"]).splitlines():
+        note(recorder)
+        subprocess.run([ROOT / recorder], cwd=ROOT, check=True)
+    if git(["git", "diff", "--binary"]) != before:
+        raise Failure("Hadoop's answers have changed: read `git diff`, then run scripts/test")
+
+
+def _contract(scheme: str, on_apache: bool, only: str) -> None:
+    with _urls(on_apache, contract.CLUSTER_SETTINGS) as urls:
+        contract.run(urls[scheme], only)
+
+
+def _spark(on_apache: bool) -> None:
+    with _urls(on_apache, []) as urls:
+        python.run("spark", SCRIPTS / "peers" / "parquet_spark.py", urls["hdfs"])
+
+
+@contextmanager
+def _urls(on_apache: bool, settings: list[str]) -> Iterator[dict[str, str]]:
+    """An empty cluster's URL for each scheme."""
+
+    def by_scheme(fs: str, http: str) -> dict[str, str]:
+        return {"hdfs": fs, "webhdfs": http.replace("http://", "webhdfs://")}
+
+    if on_apache:
+        with apache.cluster(_NODES, settings) as addresses:
+            yield by_scheme(addresses.fs, addresses.http)
+    else:
+        with howdah.cluster(howdah.build("dev"), _NODES, settings) as cluster:
+            status = cluster.status()
+            yield by_scheme(status["fs"], status["http"])
