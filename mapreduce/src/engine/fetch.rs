@@ -8,6 +8,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 
 use protocol::control::BlockingClient;
 use protocol::jobs::worker::MapOutputLocation;
@@ -18,12 +19,16 @@ use protocol::{Context, Error, Result};
 
 use super::Order;
 use super::merge::merge;
+use super::read_ahead::read_ahead;
 use super::records::{Frames, Records};
 use super::runs::{RunReader, RunWriter};
 use crate::{TaskContext, keys};
 
 /// The share of a reducer's progress that is fetching, as in Hadoop's reports.
 const FETCH_SHARE: f32 = 1.0 / 3.0;
+
+/// Below this, a merge is over before a thread would pay.
+const READ_AHEAD_BYTES: u64 = 1 << 20;
 
 /// News of finished maps.
 pub trait MapOutputs: Sync {
@@ -43,12 +48,13 @@ struct Run {
     map: Option<AttemptId>,
 }
 
-/// Waits for every map, and gives the task's partition in order.
-pub fn reduce_input<'a>(
-    task: &'a TaskContext,
-    outputs: &'a dyn MapOutputs,
+/// Waits for every map, and gives the task's partition to `reduce`, in order.
+pub fn with_partition(
+    task: &TaskContext,
+    outputs: &dyn MapOutputs,
     order: &Order,
-) -> Result<Records<'a>> {
+    reduce: impl FnOnce(Records<'_>) -> Result<()>,
+) -> Result<()> {
     let path: Arc<Path> = task.scratch_dir().join("fetched").into();
     let mut scratch = Scratch {
         task,
@@ -70,13 +76,21 @@ pub fn reduce_input<'a>(
     }
 
     let total: u64 = runs.iter().map(|run| run.range.end - run.range.start).sum();
+    let has_spare_core = || {
+        thread::available_parallelism().is_ok_and(|cores| cores.get() > task.reducers() as usize)
+    };
     let (mut merged, mut read) = (scratch.merged(runs, order)?, 0);
-    Ok(Records::new(Box::new(move |frame: &mut Vec<u8>| {
+    let merged = Box::new(move |frame: &mut Vec<u8>| {
         merged.fill(frame)?;
         read += frame.len();
         task.set_fraction(FETCH_SHARE + (1.0 - FETCH_SHARE) * read as f32 / total.max(1) as f32);
         Ok(())
-    })))
+    });
+    if total >= READ_AHEAD_BYTES && has_spare_core() {
+        thread::scope(|scope| reduce(Records::new(read_ahead(scope, merged))))
+    } else {
+        reduce(Records::new(merged))
+    }
 }
 
 struct Scratch<'a> {

@@ -14,6 +14,7 @@ mod key_table;
 mod memory;
 mod merge;
 mod prefix;
+mod read_ahead;
 mod records;
 mod runs;
 mod sort_buffer;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use protocol::Result;
 
 pub use collector::Collector;
-pub(crate) use fetch::{MapOutputs, reduce_input};
+pub(crate) use fetch::{MapOutputs, with_partition};
 pub use key_table::{Accumulate, InPlace};
 pub use records::Records;
 

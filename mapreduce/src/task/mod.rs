@@ -14,7 +14,7 @@ pub use context::TaskContext;
 pub use worker::{is_worker, serve};
 
 use crate::JobDefinition;
-use crate::engine::{Collector, MapOutputs, reduce_input};
+use crate::engine::{Collector, MapOutputs, with_partition};
 
 /// Runs the attempt, and explains it if it fails.
 pub(crate) fn run(
@@ -42,7 +42,7 @@ fn attempt(job: &dyn JobDefinition, task: &TaskContext, outputs: &dyn MapOutputs
         }
         None => {
             let order = job.shuffle(task.settings())?.order;
-            job.reduce(task, reduce_input(task, outputs, &order)?)
+            with_partition(task, outputs, &order, |records| job.reduce(task, records))
         }
     }
 }
