@@ -1,0 +1,51 @@
+//! `hdfs namenode -format`, which every tutorial runs and Howdah never needs.
+
+use std::fs;
+use std::io::{Write, stdin, stdout};
+
+use protocol::{Context, Error, Result};
+
+use super::{Cluster, Daemon, Role};
+
+/// Erases the namespace and the blocks together, so that neither outlives the other. If there are
+/// any, that takes `-force` or a yes.
+pub fn format(options: &[String]) -> Result<()> {
+    let given = |name: &str| {
+        options
+            .iter()
+            .any(|option| option.eq_ignore_ascii_case(name))
+    };
+    let cluster = Cluster::locate()?;
+    let _lock = cluster.lock()?;
+    if !cluster.running()?.is_empty() {
+        return Err(Error::invalid(
+            "the cluster is running and needs no formatting: to erase it, run `howdah stop` first",
+        ));
+    }
+    let stores = Daemon::all(cluster.state()?.nodes)
+        .filter(|daemon| matches!(daemon.role, Role::Namenode | Role::Datanode));
+    let mut dirs: Vec<_> = stores.map(|daemon| daemon.dir(&cluster)).collect();
+    dirs.retain(|dir| dir.exists());
+
+    let place = cluster.dir.display();
+    if !dirs.is_empty() && !given("-force") {
+        let mut answer = String::new();
+        if !given("-nonInteractive") {
+            eprint!("Re-format filesystem in {place} ? This erases every file in it. (Y or N) ");
+            stdin().read_line(&mut answer)?;
+        }
+        if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+            return Err(Error::invalid(format!(
+                "format aborted: {place} keeps its files, and `howdah start` serves them"
+            )));
+        }
+    }
+    // The namenode's goes last: if this is cut short, no block is left without its namespace.
+    for dir in dirs.iter().rev() {
+        fs::remove_dir_all(dir).context(|| format!("cannot erase {}", dir.display()))?;
+    }
+    Ok(writeln!(
+        stdout(),
+        "Storage directory {place} has been successfully formatted."
+    )?)
+}

@@ -1,0 +1,142 @@
+//! The local cluster: one private directory, and a process for each daemon.
+//!
+//! ```text
+//! cluster.json            how many nodes there are, and where the daemons last listened
+//! secret
+//! hadoop/                 $HADOOP_HOME, with the cluster's settings in etc/hadoop
+//! logs/NAME.log
+//! run/NAME                locked by that daemon for as long as it lives
+//! namenode/  jobtracker/  node1/datanode/  node1/tasktracker/  node2/…
+//! ```
+
+mod daemon;
+mod foreground;
+mod format;
+mod plan;
+mod start;
+mod status;
+mod stop;
+
+pub use daemon::{Daemon, Role};
+pub use format::format;
+pub use start::{StartOptions, start, start_detached};
+pub use status::status;
+pub use stop::stop;
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use protocol::os::Process;
+use protocol::settings::{LOCAL_CONF_DIR, howdah_dir};
+use protocol::{Context, Error, ErrorKind, Result, Settings, disk};
+use serde::{Deserialize, Serialize};
+
+const STATE_VERSION: u32 = 1;
+
+/// The cluster in `$HOWDAH_DIR`, whether or not it runs, or exists yet.
+pub struct Cluster {
+    dir: PathBuf,
+}
+
+/// What `start` records beside the site files, which users are free to overwrite.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct State {
+    nodes: u16,
+    addresses: Settings,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl Cluster {
+    pub fn locate() -> Result<Self> {
+        Ok(Self { dir: howdah_dir()? })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn hadoop_home(&self) -> PathBuf {
+        self.dir.join("hadoop")
+    }
+
+    pub fn conf_dir(&self) -> PathBuf {
+        self.dir.join(LOCAL_CONF_DIR)
+    }
+
+    /// The daemons that run now.
+    pub fn running(&self) -> Result<Vec<(Daemon, Process)>> {
+        let mut running = Vec::new();
+        for daemon in Daemon::all(self.state()?.nodes) {
+            running.extend(daemon.process(self)?.map(|process| (daemon, process)));
+        }
+        Ok(running)
+    }
+
+    /// Creates the directory if need be, and waits for other commands that change it.
+    pub fn lock(&self) -> Result<File> {
+        disk::create_private_dir(&self.dir)?;
+        let lock = || -> Result<File> {
+            let dir = File::open(&self.dir)?;
+            let (owner, us) = (dir.metadata()?.uid(), rustix::process::geteuid().as_raw());
+            if owner != us && owner != 0 {
+                return Err(Error::new(ErrorKind::AccessDenied, "another user owns it"));
+            }
+            dir.lock()?;
+            // A directory that holds other things keeps its mode. Each entry of ours is private.
+            if owner == us && fs::read_dir(&self.dir)?.next().is_none() {
+                dir.set_permissions(Permissions::from_mode(0o700))?;
+            }
+            Ok(dir)
+        };
+        lock().context(|| format!("cannot use {}", self.dir.display()))
+    }
+
+    fn secret_file(&self) -> PathBuf {
+        self.dir.join("secret")
+    }
+
+    fn state_file(&self) -> PathBuf {
+        self.dir.join("cluster.json")
+    }
+
+    /// Before the first start, a cluster has no nodes.
+    fn state(&self) -> Result<State> {
+        let read = || {
+            let json = match fs::read(self.state_file()) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    return Ok(State::default());
+                }
+                json => json?,
+            };
+            let Versioned { version, content } =
+                serde_json::from_slice(&json).map_err(Error::corrupt)?;
+            if version != STATE_VERSION {
+                return Err(Error::corrupt(format!(
+                    "version {version} needs a newer Howdah"
+                )));
+            }
+            serde_json::from_value(content).map_err(Error::corrupt)
+        };
+        read().context(|| format!("cannot read {}", self.state_file().display()))
+    }
+
+    fn record(&self, content: &State) -> Result<()> {
+        let version = STATE_VERSION;
+        let json = serde_json::to_vec(&Versioned { version, content }).map_err(Error::other)?;
+        disk::write_durably(&self.state_file(), &json)
+    }
+
+    fn not_running(&self) -> Error {
+        let dir = self.dir.display();
+        let message = format!("no cluster is running in {dir}: run `howdah start`");
+        Error::new(ErrorKind::Unreachable, message)
+    }
+}

@@ -1,0 +1,9 @@
+//! Starting, stopping and naming a cluster, through the real binary.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod demo;
+mod hadoop_names;
+mod lifecycle;
+mod refusals;
