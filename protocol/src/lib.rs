@@ -21,3 +21,9 @@ pub mod trust;
 pub use error::{Context, Error, ErrorKind, Result};
 pub use invocation::{HADOOP_COMMANDS, invoked_as_howdah, invoked_name};
 pub use settings::Settings;
+
+/// The time, in milliseconds since the epoch.
+pub fn now_ms() -> u64 {
+    let since_epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    since_epoch.as_millis() as u64
+}

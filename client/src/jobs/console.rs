@@ -45,11 +45,7 @@ pub fn log_outcome(report: &JobReport) {
         format_args!("Job {id} failed with state {state}"),
     );
     if let Some(failure) = &report.failure {
-        let mut message = failure.error.message().trim_end().to_owned();
-        if let Some(attempt) = failure.attempt {
-            let _ = write!(message, "\nTo replay the task: howdah job -rerun {attempt}");
-        }
-        log("ERROR", JOB, message);
+        log("ERROR", JOB, failure);
     }
 }
 

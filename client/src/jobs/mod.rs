@@ -1,12 +1,19 @@
 //! Submitting, watching and controlling jobs, and the parts of running one that the daemons share
 //! with commands that run tasks in the foreground.
 
+mod cache;
+mod command;
 mod commit;
 mod console;
+mod rerun;
 mod ship;
+mod worker;
 
+pub use cache::{FileCache, copy_verified, prune};
+pub use command::main;
 pub use commit::Staging;
 pub use console::{counter_report, log, log_outcome};
+pub use worker::{Ending, KillSwitch, MapOutputLog, TaskLimits, Worker, tail};
 
 use protocol::control::{BlockingClient, Call};
 use protocol::jobs::calls::{

@@ -32,13 +32,11 @@ impl JobClient {
     }
 
     fn upload(&self, mut file: File) -> Result<String> {
-        let hash = blake3::Hasher::new().update_reader(&file)?.finalize();
-        let digest = hash.to_string();
+        let digest = digest_of(&mut file)?;
         let has_file = HasFile {
             digest: digest.clone(),
         };
         if !self.call(&has_file)? {
-            file.rewind()?;
             self.control.put(&self.address, &file_path(&digest), file)?;
         }
         Ok(digest)
@@ -72,7 +70,8 @@ pub(super) fn pack_files(
             (false, true) => archive_kind(&path)?,
             (false, false) => ShippedKind::File,
         };
-        let digest = store(pack(&*fs, &status).context(|| location)?, kind)?;
+        let digest = pack(&*fs, &status).and_then(|file| store(file, kind));
+        let digest = digest.context(|| location)?;
         let link = link.unwrap_or(path::name(&path)).to_owned();
         let file = ShippedFile { link, digest, kind };
         if !shipped.contains(&file) {
@@ -81,6 +80,13 @@ pub(super) fn pack_files(
     }
     ShippedFile::check_links(&shipped)?;
     Ok(shipped)
+}
+
+/// The digest of a file's bytes, after which it is back at its start.
+pub(super) fn digest_of(file: &mut File) -> Result<String> {
+    let digest = blake3::Hasher::new().update_reader(&*file)?.finalize();
+    file.rewind()?;
+    Ok(digest.to_string())
 }
 
 fn archive_kind(path: &str) -> Result<ShippedKind> {
@@ -101,7 +107,7 @@ fn archive_kind(path: &str) -> Result<ShippedKind> {
 
 /// A local file with the bytes of a file, or with a tar of a folder.
 fn pack(fs: &dyn FileSystem, status: &FileStatus) -> Result<File> {
-    if !status.is_dir && fs.uri() == "file://" {
+    if !status.is_dir && fs.is_local() {
         return Ok(File::open(&status.path)?);
     }
     let mut packed = BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);

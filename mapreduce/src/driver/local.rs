@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::{fs, thread};
 
 use client::fs::FileSystems;
-use client::jobs::{self, Staging};
+use client::jobs::{self, FileCache, Staging};
 use parking_lot::Mutex;
 use protocol::jobs::worker::{MapOutputLocation, Progress, Task};
 use protocol::jobs::{
@@ -36,16 +36,20 @@ impl LocalJob {
     pub fn new(submission: &Submission<'_>, splits: Vec<Split>) -> Result<Self> {
         let (spec, driver) = (submission.spec()?, submission.driver);
         let dir = tempfile::Builder::new().prefix("howdah-local-").tempdir()?;
-        let work_dir = dir.path().to_owned();
-        if !submission.files.is_empty() || !driver.options.archives.is_empty() {
-            return Err(Error::invalid("a local job cannot ship files"));
-        }
+        let file_systems = Arc::new(FileSystems::new(spec.settings.clone(), spec.user.clone()));
+        let (cache, work_dir) = (
+            FileCache::new(&dir.path().join("files"))?,
+            dir.path().join("work"),
+        );
+        let files = cache.add_files(&submission.files, &driver.options.archives, &file_systems)?;
+        fs::create_dir(&work_dir)?;
+        cache.link(&files, &work_dir)?;
         Ok(Self {
             id: JobId {
                 tracker: fastrand::u64(1 << 40..1 << 43),
                 number: 1,
             },
-            file_systems: Arc::new(FileSystems::new(spec.settings.clone(), spec.user.clone())),
+            file_systems,
             spec: Arc::new(spec),
             splits,
             dir,

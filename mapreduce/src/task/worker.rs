@@ -15,7 +15,7 @@ use protocol::jobs::AttemptId;
 use protocol::jobs::worker::{
     self, Failure, FromWorker, MapOutputLocation, Progress, Task, ToWorker,
 };
-use protocol::{Context, Error, Result};
+use protocol::{Context, Error, Result, os};
 use rustix::stdio;
 
 use super::TaskContext;
@@ -115,6 +115,7 @@ impl Link {
         let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         // User code that reads its standard input must not eat our messages.
         stdio::dup2_stdin(File::open("/dev/null")?).map_err(io::Error::from)?;
+        os::adopt_descendants()?;
         socket.write_all(&worker::VERSION.to_be_bytes())?;
         let (sender, inbox) = mpsc::sync_channel(INBOX);
         let reading = socket.try_clone()?;
@@ -172,5 +173,6 @@ fn listen(socket: UnixStream, inbox: &SyncSender<ToWorker>) {
             return;
         }
     }
+    os::kill_descendants(process::id());
     process::exit(0);
 }

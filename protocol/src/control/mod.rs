@@ -3,9 +3,11 @@
 //! A [`Call`] is a `POST` to its path with the cluster's secret as a bearer token. The body of
 //! every answer, whatever its status, is a `Result` of the call's reply.
 
+mod body;
 mod client;
 mod server;
 
+pub use body::{blocking, stream};
 pub use client::{BlockingClient, Client};
 pub use server::{CallRouter, listen, refusal, serve};
 

@@ -176,6 +176,16 @@ pub struct AttemptLogs {
     pub stderr: String,
 }
 
+impl fmt::Display for JobFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.error.message().trim_end())?;
+        match self.attempt {
+            Some(attempt) => write!(f, "\nTo replay the task: howdah job -rerun {attempt}"),
+            None => Ok(()),
+        }
+    }
+}
+
 impl fmt::Display for JobState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_uppercase())

@@ -1,7 +1,7 @@
 //! The conversation between a tasktracker and a worker process.
 //!
 //! The tasktracker starts the worker with [`WORKER_ENV`] set and a Unix socket as its standard
-//! input. The worker first writes its [`VERSION`] as a big-endian `u32`. From then on each message
+//! input. The worker calls [`crate::os::adopt_descendants`], and writes its [`VERSION`] as a big-endian `u32`. From then on each message
 //! is a big-endian `u32` length and MessagePack. A worker runs one task at a time, and takes
 //! another after [`FromWorker::Ended`].
 
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AttemptId, Counters, JobSpec, Split};
 use crate::control::{MAX_BODY_BYTES, decode, encode};
-use crate::{Error, Result, Settings};
+use crate::{Error, ErrorKind, Result, Settings};
 
 /// The version of these messages and of the shuffle. Job executables embed theirs.
 pub const VERSION: u32 = 1;
@@ -99,6 +99,16 @@ pub struct Failure {
     pub message: String,
     /// Another attempt would fail in the same way, so the job fails at once.
     pub fatal: bool,
+}
+
+impl From<Error> for Failure {
+    /// An `InvalidArgument` would be wrong again, and so is fatal.
+    fn from(error: Error) -> Self {
+        Self {
+            message: error.to_string(),
+            fatal: error.kind() == ErrorKind::InvalidArgument,
+        }
+    }
 }
 
 /// Writes one message.
