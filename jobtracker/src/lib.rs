@@ -1,1 +1,49 @@
-//! Howdah's job state and scheduling.
+//! The jobtracker: it decides which task runs where, and publishes each job's output.
+//!
+//! It promises that
+//!
+//! - a job's output appears whole, from one attempt of each task, or not at all;
+//! - nothing waits for a heartbeat: orders, map outputs and progress all answer long polls;
+//! - an ended job stays listed, across restarts, until newer ones push it out.
+//!
+//! Every decision is made in [`scheduler`], a state machine with no I/O. The rest of the crate
+//! feeds it events and carries out its actions.
+
+mod files;
+mod history;
+mod lifecycle;
+mod routes;
+mod scheduler;
+mod state;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use protocol::disk::DirLock;
+use protocol::settings::keys;
+use protocol::trust::Secret;
+use protocol::{Result, Settings, control};
+
+use state::JobTracker;
+
+/// Serves jobs until the process ends. Calls `ready` with the address that it has bound.
+pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
+    let dir = Path::new(settings.require(keys::JOBTRACKER_DIR)?);
+    let _lock = DirLock::acquire(dir)?;
+    let secret = Secret::load(settings)?;
+    let (tracker, leftovers) = JobTracker::open(dir, settings, secret.clone())?;
+    let tracker = Arc::new(tracker);
+    // One lock guards the scheduler, so more threads would add only hand-overs.
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_all().build()?.block_on(async {
+        let listener = control::listen(settings.require(keys::JOBTRACKER_ADDRESS)?).await?;
+        let mut bound = Settings::default();
+        bound.set(keys::JOBTRACKER_ADDRESS, listener.local_addr()?);
+        tokio::spawn(tracker.clone().keep_time());
+        for job in leftovers {
+            tokio::spawn(lifecycle::remove_leftovers(tracker.clone(), job));
+        }
+        ready(bound);
+        control::serve(listener, routes::router(tracker), secret).await
+    })
+}

@@ -1,1 +1,131 @@
-//! Howdah's worker processes and shuffle service.
+//! The tasktracker: it runs attempts in worker processes, and serves their map outputs and logs.
+//!
+//! It promises that
+//!
+//! - users' code runs only in workers, so that nothing it does takes the daemon down;
+//! - an attempt that is reported as ended has no process left, its descendants included;
+//! - shipped files are verified against their digests before they are used;
+//! - its directory stays bounded, and holds nothing that a job needs after a restart.
+
+mod attempt;
+mod dirs;
+mod pool;
+mod routes;
+mod session;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use client::jobs::{FileCache, JobClient};
+use parking_lot::Mutex;
+use protocol::disk::DirLock;
+use protocol::jobs::JobId;
+use protocol::jobs::tracker::Register;
+use protocol::settings::keys;
+use protocol::trust::Secret;
+use protocol::{Error, Result, Settings, control};
+
+use dirs::Dirs;
+use pool::WorkerPool;
+use session::OpenJob;
+
+const ADDRESS_KEY: &str = "mapreduce.tasktracker.http.address";
+
+/// How often idle workers, old logs and unused files are cleared away.
+const TIDY_PERIOD: Duration = Duration::from_secs(30);
+
+struct TaskTracker {
+    offer: Register,
+    jobtracker: String,
+    control: control::Client,
+    downloads: JobClient,
+    node_settings: Settings,
+    /// This binary, which is the worker of the built-in jobs.
+    built_in: PathBuf,
+    dirs: Dirs,
+    cache: FileCache,
+    pool: WorkerPool,
+    jobs: Mutex<HashMap<JobId, Arc<OpenJob>>>,
+}
+
+/// Runs tasks until the process ends. Calls `ready` once the jobtracker has accepted its slots.
+pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
+    let dir = Path::new(settings.require(keys::TASKTRACKER_DIR)?);
+    let _lock = DirLock::acquire(dir)?;
+    let secret = Secret::load(settings)?;
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().build()?;
+    let address = settings.get(ADDRESS_KEY).unwrap_or("127.0.0.1:0");
+    let listener = runtime.block_on(control::listen(address))?;
+    let address = listener.local_addr()?.to_string();
+    let mut bound = Settings::default();
+    bound.set(ADDRESS_KEY, &address);
+
+    let tracker = Arc::new(TaskTracker::new(settings, dir, address, secret.clone())?);
+    runtime.spawn(tracker.clone().keep_tidy());
+    runtime.block_on(async {
+        tokio::select! {
+            ended = control::serve(listener, routes::router(tracker.clone()), secret) => ended,
+            ended = session::serve(&tracker, || ready(bound)) => ended,
+        }
+    })
+}
+
+impl TaskTracker {
+    fn new(settings: &Settings, dir: &Path, address: String, secret: Secret) -> Result<Self> {
+        let cores = std::thread::available_parallelism()?.get() as u32;
+        let slots = settings.parse_or(keys::TASK_SLOTS, cores)?;
+        if slots == 0 {
+            let message = format!("{}=0: a tasktracker needs a slot", keys::TASK_SLOTS);
+            return Err(Error::invalid(message));
+        }
+        let rack = settings.get("howdah.node.rack").unwrap_or("/default-rack");
+        let offer = Register {
+            node: settings.require(keys::NODE_NAME)?.to_owned(),
+            rack: rack.to_owned(),
+            address,
+            slots,
+        };
+        let mut node_settings = Settings::default();
+        node_settings.set(keys::NODE_NAME, &offer.node);
+        // Workers run in other directories.
+        for key in [keys::DATANODE_DIR, keys::SECRET_FILE] {
+            if let Some(path) = settings.get(key) {
+                node_settings.set(key, std::path::absolute(path)?.display());
+            }
+        }
+        let dirs = Dirs::open(dir)?;
+        Ok(Self {
+            offer,
+            jobtracker: settings.require(keys::JOBTRACKER_ADDRESS)?.to_owned(),
+            control: control::Client::new(secret)?,
+            downloads: JobClient::new(settings)?,
+            node_settings,
+            built_in: std::env::current_exe()?,
+            cache: FileCache::new(&dirs.cache())?,
+            dirs,
+            pool: WorkerPool::new(slots as usize),
+            jobs: Mutex::default(),
+        })
+    }
+
+    async fn keep_tidy(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(TIDY_PERIOD).await;
+            let tracker = self.clone();
+            if let Err(error) = control::blocking(move || tracker.tidy()).await {
+                tracing::warn!(%error, "cannot tidy up");
+            }
+        }
+    }
+
+    fn tidy(&self) -> Result<()> {
+        self.pool.retire_idle();
+        let jobs = self.jobs.lock().clone();
+        let digests = jobs.values().flat_map(|job| job.spec.digests());
+        self.cache.prune(&digests.map(str::to_owned).collect())?;
+        self.dirs.prune_logs(|job| jobs.contains_key(&job))
+    }
+}

@@ -1,0 +1,374 @@
+//! Tasktrackers, a network and a clock in memory, around the real scheduler. A seed replays a run.
+//!
+//! Every run checks that no node is given more tasks than it has slots, that nothing of a job runs
+//! when it is told to finish, and that a job which succeeds has one true winner for each task.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use protocol::jobs::tracker::{Order, Register, Session, Update};
+use protocol::jobs::worker::{Failure, Progress};
+use protocol::jobs::{AttemptId, Counter, JobId, JobSpec, JobState, Program, Split, TaskKind};
+use protocol::{Error, Settings};
+
+use crate::scheduler::{Action, Event, Limits, Outcome, Scheduler, Submission};
+
+const LATENCY_MS: u64 = 1;
+const POLL_MS: u64 = 3_000;
+/// A run that takes this long is stuck.
+const END_OF_TIME_MS: u64 = 24 * 60 * 60 * 1000;
+
+/// How a job behaves. Chances are from 0 to 1.
+#[derive(Clone, Default)]
+pub struct Plan {
+    /// The nodes that hold each split.
+    pub homes: Vec<Vec<usize>>,
+    pub reducers: u32,
+    pub task_ms: Range<u64>,
+    pub failures: f64,
+    pub fatal: bool,
+    pub fetch_failures: f64,
+    /// Counters of the job's own that each map makes.
+    pub counters_per_map: u32,
+    pub settings: Vec<&'static str>,
+}
+
+pub enum Step {
+    Kill(JobId),
+    /// The node dies with its map outputs. The jobtracker may or may not see its connection break.
+    Crash(usize),
+    Start(usize),
+    Submit(JobId),
+    Poll(usize, Session),
+    Deliver(usize, Session, Order),
+    End(usize, AttemptId),
+    Arrive(Session, AttemptId, Update),
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    /// Fails every attempt at once.
+    pub is_broken: bool,
+    /// How many times slower than its plan a task is here.
+    pub slowness: u64,
+    session: Option<Session>,
+    jobs: BTreeSet<JobId>,
+    running: BTreeMap<AttemptId, Fetches>,
+    outputs: BTreeSet<AttemptId>,
+}
+
+#[derive(Default)]
+struct Fetches {
+    received: usize,
+    fetched: BTreeSet<u32>,
+    is_complete: bool,
+}
+
+pub struct Simulation {
+    pub scheduler: Scheduler,
+    pub rng: fastrand::Rng,
+    pub trackers: Vec<Tracker>,
+    /// The chance that an update arrives again, later.
+    pub duplicates: f64,
+    pub outcomes: BTreeMap<JobId, Outcome>,
+    now_ms: u64,
+    slots: u32,
+    plans: BTreeMap<JobId, Arc<Plan>>,
+    steps: BTreeMap<(u64, u64), Step>,
+    sequence: u64,
+    nodes: BTreeMap<Session, usize>,
+    reducers: BTreeSet<(AttemptId, usize)>,
+    succeeded: BTreeSet<AttemptId>,
+}
+
+impl Simulation {
+    pub fn new(seed: u64, nodes: usize, slots: u32) -> Self {
+        let mut simulation = Self {
+            scheduler: Scheduler::new(250),
+            rng: fastrand::Rng::with_seed(seed),
+            trackers: std::iter::repeat_with(Tracker::default)
+                .take(nodes)
+                .collect(),
+            duplicates: 0.0,
+            outcomes: BTreeMap::new(),
+            now_ms: 0,
+            slots,
+            plans: BTreeMap::new(),
+            steps: BTreeMap::new(),
+            sequence: 0,
+            nodes: BTreeMap::new(),
+            reducers: BTreeSet::new(),
+            succeeded: BTreeSet::new(),
+        };
+        (0..nodes).for_each(|node| simulation.after(0, Step::Start(node)));
+        simulation
+    }
+
+    /// Splits with their replicas on nodes chosen at random.
+    pub fn scatter(&mut self, maps: usize, replicas: usize) -> Vec<Vec<usize>> {
+        let mut node = || self.rng.usize(..self.trackers.len());
+        let homes = |_| (0..replicas).map(|_| node()).collect();
+        (0..maps).map(homes).collect()
+    }
+
+    pub fn submit(&mut self, delay_ms: u64, plan: Plan) -> JobId {
+        let (tracker, number) = (1, self.plans.len() as u32 + 1);
+        let job = JobId { tracker, number };
+        self.plans.insert(job, Arc::new(plan));
+        self.after(delay_ms, Step::Submit(job));
+        job
+    }
+
+    pub fn after(&mut self, delay_ms: u64, step: Step) {
+        self.sequence += 1;
+        let when = (self.now_ms + delay_ms, self.sequence);
+        self.steps.insert(when, step);
+    }
+
+    /// Runs until every job has ended.
+    pub fn run(&mut self) {
+        while self.outcomes.len() < self.plans.len() {
+            assert!(self.now_ms < END_OF_TIME_MS, "stuck");
+            self.step();
+        }
+    }
+
+    pub fn run_until(&mut self, time_ms: u64) {
+        while self.now_ms < time_ms {
+            self.step();
+        }
+    }
+
+    fn step(&mut self) {
+        let next_ms = self.steps.keys().next().map_or(u64::MAX, |when| when.0);
+        if let Some(wake_ms) = self.scheduler.wake_ms().filter(|wake| *wake <= next_ms) {
+            self.now_ms = self.now_ms.max(wake_ms);
+            return self.handle(Event::Wake);
+        }
+        let (_, step) = self.steps.pop_first().expect("something is left to happen");
+        self.now_ms = next_ms;
+        match step {
+            Step::Kill(job) => self.handle(Event::Kill(job)),
+            Step::Crash(node) => {
+                if let Some(session) = self.wipe(node).filter(|_| self.rng.bool()) {
+                    self.handle(Event::Disconnected(session));
+                }
+            }
+            Step::Start(node) => self.start(node),
+            Step::Submit(job) => self.handle(Event::Submit(submission(job, &self.plans[&job]))),
+            Step::Poll(node, session) if self.trackers[node].session == Some(session) => {
+                self.handle(Event::Report(session, Vec::new()));
+                self.after(POLL_MS, Step::Poll(node, session));
+            }
+            Step::Deliver(node, session, order) if self.trackers[node].session == Some(session) => {
+                self.obey(node, order);
+            }
+            Step::Poll(..) | Step::Deliver(..) => {}
+            Step::End(node, attempt) => {
+                let plan = &self.plans[&attempt.task.job];
+                let fails = self.trackers[node].is_broken || self.rng.f64() < plan.failures;
+                let (message, fatal) = ("planned".to_owned(), plan.fatal);
+                self.end(node, attempt, fails.then_some(Failure { message, fatal }));
+            }
+            Step::Arrive(session, attempt, update) => {
+                self.handle(Event::Report(session, vec![(attempt, update)]));
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event) {
+        for action in self.scheduler.handle(event, self.now_ms) {
+            match action {
+                Action::Send(session, order) => {
+                    let node = self.nodes[&session];
+                    self.after(LATENCY_MS, Step::Deliver(node, session, order));
+                }
+                Action::EndSession(session) => {
+                    let live = self.trackers[self.nodes[&session]].session;
+                    assert_ne!(live, Some(session), "a live tasktracker was given up");
+                }
+                Action::Revised(_) => {}
+                Action::MapFinished(_) => {
+                    for (reducer, node) in self.reducers.clone() {
+                        self.fetch(node, reducer);
+                    }
+                }
+                Action::Finish(outcome) => {
+                    let job = outcome.report.id;
+                    self.check(&outcome);
+                    assert!(self.outcomes.insert(job, *outcome).is_none());
+                    self.handle(Event::Finished(job));
+                }
+            }
+        }
+    }
+
+    fn check(
+        &self,
+        Outcome {
+            report, winners, ..
+        }: &Outcome,
+    ) {
+        let mut running = self.trackers.iter().flat_map(|it| it.running.keys());
+        assert!(running.all(|attempt| attempt.task.job != report.id));
+        if report.state == JobState::Succeeded {
+            let tasks: BTreeSet<_> = winners.iter().map(|winner| winner.task).collect();
+            let total = (report.maps.total + report.reduces.total) as usize;
+            assert_eq!((tasks.len(), winners.len()), (total, total));
+            assert!(winners.iter().all(|winner| self.succeeded.contains(winner)));
+            let records = report.counters.total(Counter::MAP_INPUT_RECORDS);
+            assert_eq!(
+                records,
+                i64::from(report.maps.total),
+                "each map counts once"
+            );
+        }
+    }
+
+    fn start(&mut self, node: usize) {
+        self.wipe(node);
+        let (tracker, number) = (1, self.nodes.len() as u64);
+        let session = Session { tracker, number };
+        self.nodes.insert(session, node);
+        self.trackers[node].session = Some(session);
+        let offer = Register {
+            node: node.to_string(),
+            rack: (node / 20).to_string(),
+            address: node.to_string(),
+            slots: self.slots,
+        };
+        self.handle(Event::Register(session, offer));
+        self.after(POLL_MS, Step::Poll(node, session));
+    }
+
+    fn wipe(&mut self, node: usize) -> Option<Session> {
+        let tracker = &mut self.trackers[node];
+        tracker.jobs.clear();
+        tracker.running.clear();
+        tracker.outputs.clear();
+        self.reducers.retain(|(_, host)| *host != node);
+        tracker.session.take()
+    }
+
+    fn obey(&mut self, node: usize, order: Order) {
+        let tracker = &mut self.trackers[node];
+        match order {
+            Order::OpenJob { job, .. } => assert!(tracker.jobs.insert(job)),
+            Order::CloseJob(job) => assert!(tracker.jobs.remove(&job)),
+            Order::Kill(attempt) => self.end(node, attempt, Some(Error::other("killed").into())),
+            Order::Run(assignment) => {
+                let attempt = assignment.attempt;
+                assert!(tracker.jobs.contains(&attempt.task.job));
+                tracker.running.insert(attempt, Fetches::default());
+                assert!(tracker.running.len() <= self.slots as usize);
+                if tracker.is_broken || attempt.task.kind == TaskKind::Map {
+                    self.work(node, attempt);
+                } else {
+                    self.reducers.insert((attempt, node));
+                    self.fetch(node, attempt);
+                }
+            }
+        }
+    }
+
+    fn work(&mut self, node: usize, attempt: AttemptId) {
+        let took_ms = self.rng.u64(self.plans[&attempt.task.job].task_ms.clone());
+        let tracker = &self.trackers[node];
+        let slowness = if tracker.is_broken {
+            0
+        } else {
+            tracker.slowness.max(1)
+        };
+        self.after(took_ms * slowness, Step::End(node, attempt));
+    }
+
+    /// Lets a reducer fetch what it has not heard of, and start its work once it has everything.
+    fn fetch(&mut self, node: usize, reducer: AttemptId) {
+        let (job, plan) = (reducer.task.job, self.plans[&reducer.task.job].clone());
+        let mut fetches = self.trackers[node].running.remove(&reducer).unwrap();
+        while let Some(outputs) = self.scheduler.map_outputs(job, fetches.received)
+            && !outputs.locations.is_empty()
+        {
+            fetches.received += outputs.locations.len();
+            for location in outputs.locations {
+                let (map, holder) = (location.attempt, location.address.parse::<usize>().unwrap());
+                let is_there = self.trackers[holder].outputs.contains(&map);
+                if is_there && self.rng.f64() >= plan.fetch_failures {
+                    fetches.fetched.insert(map.task.index);
+                } else if !fetches.fetched.contains(&map.task.index) {
+                    self.tell(
+                        node,
+                        reducer,
+                        Update::FetchFailed(map, Error::other("gone")),
+                    );
+                }
+            }
+        }
+        if !fetches.is_complete && fetches.fetched.len() == plan.homes.len() {
+            fetches.is_complete = true;
+            self.work(node, reducer);
+        }
+        self.trackers[node].running.insert(reducer, fetches);
+    }
+
+    fn end(&mut self, node: usize, attempt: AttemptId, failure: Option<Failure>) {
+        if self.trackers[node].running.remove(&attempt).is_none() {
+            return;
+        }
+        self.reducers.remove(&(attempt, node));
+        let mut progress = Progress::default();
+        if attempt.task.kind == TaskKind::Map {
+            progress.counters.count(Counter::MAP_INPUT_RECORDS, 1);
+            for counter in 0..self.plans[&attempt.task.job].counters_per_map {
+                let name = format!("{}.{counter}", attempt.task.index);
+                progress.counters.add("own", &name, 1);
+            }
+        }
+        if failure.is_none() {
+            self.succeeded.insert(attempt);
+            self.trackers[node].outputs.insert(attempt);
+        }
+        progress.fraction = self.rng.f32();
+        self.tell(node, attempt, Update::Progress(progress.clone()));
+        self.tell(node, attempt, Update::Ended(progress, failure));
+    }
+
+    fn tell(&mut self, node: usize, attempt: AttemptId, update: Update) {
+        let session = self.trackers[node].session.unwrap();
+        if self.rng.f64() < self.duplicates {
+            let delay_ms = LATENCY_MS + self.rng.u64(1..5_000);
+            self.after(delay_ms, Step::Arrive(session, attempt, update.clone()));
+        }
+        self.after(LATENCY_MS, Step::Arrive(session, attempt, update));
+    }
+}
+
+fn submission(id: JobId, plan: &Plan) -> Submission {
+    let mut settings = Settings::default();
+    for setting in &plan.settings {
+        settings.define(setting).unwrap();
+    }
+    let split = |homes: &Vec<usize>| Split {
+        description: String::new(),
+        length: 1,
+        nodes: homes.iter().map(usize::to_string).collect(),
+        payload: Vec::new(),
+    };
+    Submission {
+        id,
+        splits: plan.homes.iter().map(split).collect(),
+        limits: Limits::of(&settings).unwrap(),
+        staging: None,
+        spec: Arc::new(JobSpec {
+            name: "simulated".into(),
+            user: "ann".into(),
+            settings,
+            program: Program::BuiltIn,
+            entry: String::new(),
+            files: Vec::new(),
+            reducers: plan.reducers,
+            output: None,
+        }),
+    }
+}
