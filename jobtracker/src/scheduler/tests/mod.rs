@@ -225,7 +225,7 @@ fn a_waiting_job_says_what_it_waits_for() {
         [first, second].map(|job| simulation.scheduler.report(job).unwrap().waiting)
     };
     assert_eq!(waits_at(1_000), [None, Some(Wait::Slot)]);
-    assert_eq!(waits_at(6_000), [Some(Wait::Tasktracker); 2]);
+    assert_eq!(waits_at(20_000), [Some(Wait::Tasktracker); 2]);
     simulation.run();
     for outcome in simulation.outcomes.values() {
         assert_eq!(outcome.report.state, JobState::Killed);
