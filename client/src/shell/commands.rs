@@ -85,8 +85,9 @@ fn usage(shell: &mut Shell, names: &[String]) -> Outcome {
 }
 
 fn respell(shell: &mut Shell, name: &str, flag: &str, args: &[String]) -> Outcome {
+    let dash = if name == "rm" { "-" } else { "" };
     shell.warn(format_args!(
-        "DEPRECATED: Please use '{name} {flag}' instead."
+        "DEPRECATED: Please use '{dash}{name} {flag}' instead."
     ));
     let command = find(&format!("-{name}")).map_err(Stop::Misused)?;
     (command.run)(shell, &[&[flag.to_owned()], args].concat())
@@ -382,7 +383,7 @@ const COMMANDS: &[Command] = &[
         help: "Prints fields of each path, by default %y.\n\
                %n name, %F type, %b size, %o block size, %r replicas\n\
                %u owner, %g group, %a octal mode, %A symbolic mode\n\
-               %y modified and %x accessed, in UTC; %Y and %X in milliseconds",
+               %y modified and %x accessed, in local time; %Y and %X in milliseconds",
         run: inspect::stat,
     },
     Command {

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use jiff::tz::TimeZone;
 use protocol::{Error, ErrorKind};
 
 use super::flags::{Flags, check_count};
@@ -34,8 +35,9 @@ pub(super) fn stat(shell: &mut Shell, args: &[String]) -> Outcome {
 
 fn write_field(out: &mut impl Write, field: char, item: &Item) -> io::Result<()> {
     let status = &item.status;
-    let utc = |millis| {
-        output::timestamp(millis)
+    let local = |millis| {
+        TimeZone::system()
+            .to_datetime(output::timestamp(millis))
             .strftime("%Y-%m-%d %H:%M:%S")
             .to_string()
     };
@@ -50,9 +52,9 @@ fn write_field(out: &mut impl Write, field: char, item: &Item) -> io::Result<()>
         'o' => status.block_size.to_string(),
         'r' => status.replication.to_string(),
         'u' => status.owner.clone(),
-        'x' => utc(status.accessed_ms),
+        'x' => local(status.accessed_ms),
         'X' => status.accessed_ms.to_string(),
-        'y' => utc(status.modified_ms),
+        'y' => local(status.modified_ms),
         'Y' => status.modified_ms.to_string(),
         other => other.to_string(),
     };

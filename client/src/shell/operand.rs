@@ -56,6 +56,11 @@ pub(super) fn path_error(shown: &str, text: impl Display) -> Error {
     Error::other(format!("`{shown}': {text}"))
 }
 
+/// A full URI as Hadoop writes it in errors, where a local one has a single slash.
+pub(super) fn uri(fs: &dyn FileSystem, path: &str) -> String {
+    format!("{}{path}", if fs.is_local() { "file:" } else { fs.uri() })
+}
+
 impl Shell {
     /// Expands every glob before any work starts, and reports those that match nothing.
     pub(super) fn expand(&mut self, patterns: &[String]) -> Outcome<Vec<Operand>> {
@@ -149,7 +154,7 @@ impl Operand {
     }
 
     pub fn uri(&self) -> String {
-        format!("{}{}", self.fs.uri(), self.path)
+        uri(&*self.fs, &self.path)
     }
 
     /// The entry `name` of this directory, not yet looked up.
