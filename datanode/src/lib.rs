@@ -1,1 +1,99 @@
-//! Howdah's replicas on disk and their write pipeline.
+//! The datanode: replicas on disk, and the pipelines that write them.
+//!
+//! It promises that:
+//!
+//! - a block's last packet is acknowledged only once the replica and its name are on disk;
+//! - bytes that fail their checksum are never stored;
+//! - a replica goes only when the namenode says so, or a newer version of its block takes its place;
+//! - nobody reads or writes a block without a token from the namenode;
+//! - it may be killed at any moment.
+//!
+//! Each connection has a thread, which makes plain blocking calls. The `store` decides who may write
+//! a replica, and `link` keeps the namenode informed.
+
+mod block_checksum;
+mod commands;
+mod copy;
+mod identity;
+mod link;
+mod receiver;
+mod sender;
+mod server;
+mod store;
+
+use std::net::TcpListener;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use protocol::disk::DirLock;
+use protocol::hdfs::{Access, BlockTokens};
+use protocol::settings::keys;
+use protocol::transfer::{BaseHeader, Pool};
+use protocol::trust::Secret;
+use protocol::{Context, Error, ErrorKind, Result, Settings};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use identity::Identity;
+use link::Link;
+use store::Store;
+
+const ADDRESS: &str = "dfs.datanode.address";
+const MAX_CONNECTIONS: &str = "dfs.datanode.max.transfer.threads";
+
+/// Runs a datanode until the process ends. Calls `ready` once the namenode has its block report.
+pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
+    let dir = Path::new(settings.require(keys::DATANODE_DIR)?);
+    let _lock = DirLock::acquire(dir)?;
+    let secret = Secret::load(settings)?;
+    let max_connections = settings.parse_or(MAX_CONNECTIONS, 4096)?;
+    let address = settings.get(ADDRESS).unwrap_or("127.0.0.1:0");
+    let listener = TcpListener::bind(address).context(|| format!("cannot listen on {address}"))?;
+    raise_descriptor_limit()?;
+
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let mut identity = Identity::load(dir)?;
+    let link = Link::new(settings, &secret, &identity.uuid, listener.local_addr()?)?;
+    let cluster_id = match identity.cluster_id.take() {
+        Some(cluster_id) => cluster_id,
+        None => identity.join(dir, runtime.block_on(link.ask_cluster_id())?)?,
+    };
+    let node = Arc::new(Node {
+        store: Store::open(dir, cluster_id)?,
+        tokens: BlockTokens::new(&secret),
+        pool: Pool::default(),
+    });
+    let server_node = Arc::clone(&node);
+    thread::Builder::new().spawn(move || server::serve(&listener, &server_node, max_connections))?;
+    // Only the namenode needs to know the datanode's address, so there is none to pass on.
+    runtime.block_on(link.maintain(&node, || ready(Settings::default())))
+}
+
+/// What every thread of a datanode shares.
+struct Node {
+    store: Store,
+    tokens: BlockTokens,
+    /// Connections to other datanodes.
+    pool: Pool,
+}
+
+impl Node {
+    /// Checks that an op is meant for this cluster, and that its token allows `access`.
+    fn admit(&self, header: &BaseHeader, access: Access) -> Result<()> {
+        let id = header.block.block_id;
+        if header.block.pool_id != self.store.cluster_id() {
+            let message = format!("blk_{id} belongs to another cluster");
+            return Err(Error::new(ErrorKind::ReplicaNotFound, message));
+        }
+        self.tokens.verify(&header.token, id, access, protocol::now_ms())
+    }
+}
+
+/// A pipeline takes two sockets and a file, and desktops allow a process 1,024 by default.
+fn raise_descriptor_limit() -> std::io::Result<()> {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = maximum;
+    Ok(setrlimit(Resource::Nofile, Rlimit { current, maximum })?)
+}

@@ -4,6 +4,7 @@
 //! ([`control`]). Two promises hold for every decoder here: bytes from outside never cause a panic
 //! or an unbounded allocation, and an [`Error`] keeps its kind from one process to the next.
 
+pub mod checksum;
 pub mod control;
 pub mod datanode_calls;
 pub mod disk;
@@ -14,8 +15,10 @@ pub mod ipc;
 pub mod jobs;
 pub mod net;
 pub mod os;
+pub mod replica;
 pub mod settings;
 pub mod shuffle;
+pub mod transfer;
 pub mod trust;
 
 pub use error::{Context, Error, ErrorKind, Result};

@@ -1,0 +1,144 @@
+//! The datanode's side of [`protocol::datanode_calls`].
+
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use protocol::control::Client;
+use protocol::datanode_calls::{
+    Command, Datanode, Heartbeat, Register, Registered, Report, Session,
+};
+use protocol::settings::keys;
+use protocol::trust::Secret;
+use protocol::{Error, ErrorKind, Result, Settings};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use crate::{Node, commands};
+
+const HOST_NAME: &str = "dfs.datanode.hostname";
+/// How often a namenode that is down is tried. Nothing can tell us when it is back.
+const RETRY_DELAY: Duration = Duration::from_millis(25);
+
+pub struct Link {
+    client: Client,
+    namenode: String,
+    uuid: String,
+    listening: SocketAddr,
+    name: Option<String>,
+    host: Option<String>,
+}
+
+impl Link {
+    pub fn new(
+        settings: &Settings,
+        secret: &Secret,
+        uuid: &str,
+        listening: SocketAddr,
+    ) -> Result<Self> {
+        Ok(Self {
+            client: Client::new(secret.clone())?,
+            namenode: settings.require(keys::NAMENODE_CONTROL_ADDRESS)?.to_owned(),
+            uuid: uuid.to_owned(),
+            listening,
+            name: settings.get(keys::NODE_NAME).map(str::to_owned),
+            host: settings.get(HOST_NAME).map(str::to_owned),
+        })
+    }
+
+    /// Registers with no replicas, to learn whose replicas to keep.
+    pub async fn ask_cluster_id(&self) -> Result<String> {
+        let register = |datanode| Register {
+            cluster_id: None,
+            datanode,
+            usage: Default::default(),
+            replicas: Vec::new(),
+        };
+        Ok(self.register(register).await?.cluster_id)
+    }
+
+    /// Stays registered, reports changes and fetches commands, until the namenode refuses us.
+    pub async fn maintain(&self, node: &Arc<Node>, ready: impl FnOnce()) -> Result<()> {
+        let commands = commands::start(Arc::clone(node))?;
+        let register = |datanode| Register {
+            cluster_id: Some(node.store.cluster_id().to_owned()),
+            datanode,
+            usage: node.store.usage(),
+            replicas: node.store.catalog().full_report(),
+        };
+        let mut session = self.register(register).await?.session;
+        ready();
+        loop {
+            info!("registered with the namenode at {}", self.namenode);
+            let Err(error) = tokio::select! {
+                failed = self.heartbeat(node, session, &commands) => failed,
+                failed = self.report(node, session) => failed,
+            };
+            warn!("registering again: {error}");
+            sleep(RETRY_DELAY).await;
+            session = self.register(register).await?.session;
+        }
+    }
+
+    async fn register(&self, register: impl Fn(Datanode) -> Register) -> Result<Registered> {
+        loop {
+            // A full report is costly, so it is made only when somebody listens.
+            if let Ok(probe) = TcpStream::connect(&self.namenode).await {
+                let register = register(self.describe(probe.local_addr()?.ip()));
+                match self.client.call(&self.namenode, &register).await {
+                    Err(error) if is_passing(&error) => warn!("cannot register: {error}"),
+                    registered => return registered,
+                }
+            }
+            sleep(RETRY_DELAY).await;
+        }
+    }
+
+    /// Who we are. If we listen on every address, we give the one that leads to the namenode.
+    fn describe(&self, towards_namenode: IpAddr) -> Datanode {
+        let ip = Some(self.listening.ip()).filter(|ip| !ip.is_unspecified());
+        let ip = ip.unwrap_or(towards_namenode).to_string();
+        let host = self.host.clone().unwrap_or_else(|| ip.clone());
+        Datanode {
+            uuid: self.uuid.clone(),
+            name: self.name.clone().unwrap_or_else(|| host.clone()),
+            ip,
+            host,
+            transfer_port: self.listening.port(),
+            ipc_port: self.listening.port(),
+        }
+    }
+
+    async fn heartbeat(
+        &self,
+        node: &Node,
+        session: Session,
+        commands: &mpsc::Sender<Vec<Command>>,
+    ) -> Result<Infallible> {
+        loop {
+            let usage = node.store.usage();
+            let heartbeat = Heartbeat { session, usage };
+            let batch = self.client.call(&self.namenode, &heartbeat).await?;
+            commands.send(batch).await.map_err(Error::other)?;
+        }
+    }
+
+    /// Whatever happens while one report is on its way goes in the next.
+    async fn report(&self, node: &Node, session: Session) -> Result<Infallible> {
+        loop {
+            let report = Report {
+                session,
+                changes: node.store.catalog().next_changes().await,
+                usage: node.store.usage(),
+            };
+            self.client.call(&self.namenode, &report).await?;
+        }
+    }
+}
+
+fn is_passing(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Retriable)
+}

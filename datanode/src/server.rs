@@ -1,0 +1,139 @@
+//! Accepts connections and runs their ops.
+//!
+//! One port serves both the block transfer protocol and `ClientDatanodeProtocol`, whose first
+//! bytes differ.
+
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use protocol::hdfs::calls::{GetReplicaVisibleLength, Length};
+use protocol::ipc::{self, Call, Received, Rpc, ServerSession};
+use protocol::transfer::{
+    self, BlockOpResponse, Connection, Op, OpBlockChecksum, OpReadBlock, OpTransferBlock,
+    OpWriteBlock, Packet,
+};
+use protocol::{Error, ErrorKind, Result, net};
+use tracing::{debug, warn};
+
+use crate::{Node, block_checksum, copy, receiver, sender};
+
+/// The only call names one block.
+const MAX_CALL_BYTES: usize = 64 << 10;
+/// Accepting fails when descriptors run out, and would fail again at once.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// What a connection is good for after an op. An op's `Err` is a refusal that is yet to be sent.
+pub enum Next {
+    Op,
+    Close,
+}
+
+pub fn serve(listener: &TcpListener, node: &Arc<Node>, max_connections: usize) {
+    // Each connection's thread holds a clone.
+    let census = Arc::new(());
+    for socket in listener.incoming() {
+        let started = socket.and_then(|socket| {
+            if Arc::strong_count(&census) > max_connections {
+                let message = format!("the datanode has its limit of {max_connections} connections");
+                return refuse(&mut Connection::new(socket), &Error::other(message));
+            }
+            let (node, counted) = (Arc::clone(node), Arc::clone(&census));
+            let thread = thread::Builder::new().spawn(move || {
+                if let Err(error) = serve_connection(&node, socket) {
+                    debug!("a connection ended: {error}");
+                }
+                drop(counted);
+            });
+            thread.map(drop)
+        });
+        if let Err(error) = started {
+            warn!("cannot take a connection: {error}");
+            thread::sleep(ACCEPT_PAUSE);
+        }
+    }
+}
+
+fn serve_connection(node: &Node, socket: TcpStream) -> Result<()> {
+    net::tune(&socket)?;
+    let mut client = Connection::new(socket);
+    if client.peek()? == Some(ipc::MAGIC[0]) {
+        return serve_calls(node, &mut client).or_else(|error| {
+            client.put_bytes(&ServerSession::farewell(&error))?;
+            client.flush()?;
+            Err(error)
+        });
+    }
+    let mut packet = Packet::default();
+    // Clients keep a connection for a few seconds, and an idle one ends with the read's timeout.
+    while client.peek()?.is_some() {
+        match serve_op(node, &mut client, &mut packet) {
+            Ok(Next::Op) => {}
+            Ok(Next::Close) => break,
+            Err(error) => return Ok(refuse(&mut client, &error)?),
+        }
+    }
+    Ok(())
+}
+
+fn serve_op(node: &Node, client: &mut Connection, packet: &mut Packet) -> Result<Next> {
+    let [version @ .., code] = client.read_array::<3>()?;
+    if version != transfer::VERSION {
+        return Err(Error::invalid("this port speaks version 28 of HDFS's block transfer protocol"));
+    }
+    match code {
+        OpWriteBlock::CODE => {
+            let op = client.receive()?;
+            receiver::write_block(node, client, op, packet)
+        }
+        OpReadBlock::CODE => {
+            let op = client.receive()?;
+            sender::read_block(node, client, &op)
+        }
+        OpBlockChecksum::CODE => {
+            let op = client.receive()?;
+            block_checksum::block_checksum(node, client, op).map(|()| Next::Op)
+        }
+        OpTransferBlock::CODE => {
+            let op = client.receive()?;
+            copy::transfer_block(node, client, op).map(|()| Next::Op)
+        }
+        _ => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("Howdah does not support block op {code}"),
+        )),
+    }
+}
+
+fn refuse(client: &mut Connection, error: &Error) -> std::io::Result<()> {
+    warn!("refused: {}", error.message().escape_debug());
+    client.send(&BlockOpResponse::refusal(error))
+}
+
+fn serve_calls(node: &Node, client: &mut Connection) -> Result<()> {
+    let mut session = ServerSession::new(client.read_array()?)?;
+    while client.peek()?.is_some() {
+        let frame = ipc::read_frame(client, MAX_CALL_BYTES)?;
+        let answer = match session.receive(&frame)? {
+            Received::Context { .. } | Received::Ping => continue,
+            Received::Answer(answer) => answer,
+            Received::Call(call) => match visible_length(node, &call) {
+                Ok(length) => call.reply_to.success(&Length { length }),
+                Err(error) => call.reply_to.failure(&error),
+            },
+        };
+        client.put_bytes(&answer)?;
+        client.flush()?;
+    }
+    Ok(())
+}
+
+/// The call has no room for a token, and tells nothing but a replica's length.
+fn visible_length(node: &Node, call: &Call<'_>) -> Result<u64> {
+    if call.method != GetReplicaVisibleLength::METHOD {
+        return Err(call.no_such_method());
+    }
+    let request: GetReplicaVisibleLength = call.request()?;
+    node.store.visible_length(request.block.block())
+}
