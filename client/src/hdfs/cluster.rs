@@ -1,0 +1,166 @@
+//! What the readers and writers of one connection share.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use protocol::checksum::Checksum;
+use protocol::hdfs::calls::{self, NAMENODE_PROTOCOL};
+use protocol::hdfs::{ChecksumType, DatanodeId, DatanodeInfo, LocatedBlocks};
+use protocol::ipc::{self, Rpc};
+use protocol::settings::keys;
+use protocol::transfer::Pool;
+use protocol::{Error, ErrorKind, Result, Settings};
+
+const USE_HOST_NAMES: &str = "dfs.client.use.datanode.hostname";
+const CHECKSUM_TYPE: &str = "dfs.checksum.type";
+const BYTES_PER_CHECKSUM: &str = "dfs.bytes-per-checksum";
+
+/// How long a datanode that failed is avoided. The namenode may take longer to notice.
+const SUSPICION: Duration = Duration::from_secs(30);
+/// How long to keep asking a namenode that says "not yet".
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Cluster {
+    namenode: ipc::Client,
+    pub user: String,
+    pub pool: Pool,
+    /// The checksum of new blocks.
+    pub checksum: Checksum,
+    /// The node that this process runs on, if it is a task.
+    pub node_name: Option<String>,
+    pub datanode_dir: Option<PathBuf>,
+    suspects: Mutex<Vec<(DatanodeInfo, Instant)>>,
+    client_names: AtomicU64,
+}
+
+impl Cluster {
+    pub fn connect(address: &str, settings: &Settings, user: &str) -> Result<Self> {
+        let namenode = ipc::Client::connect(address, NAMENODE_PROTOCOL, user).map_err(|error| {
+            let remedy = "is the cluster running? `howdah start` starts one";
+            Error::new(error.kind(), format!("{error}; {remedy}"))
+        })?;
+        Ok(Self {
+            namenode,
+            user: user.to_owned(),
+            pool: Pool::new(settings.flag_or(USE_HOST_NAMES, false)?),
+            checksum: checksum(settings)?,
+            node_name: settings.get(keys::NODE_NAME).map(str::to_owned),
+            datanode_dir: settings.get(keys::DATANODE_DIR).map(PathBuf::from),
+            suspects: Mutex::default(),
+            client_names: AtomicU64::new(0),
+        })
+    }
+
+    /// Calls the namenode, and again for as long as it says that the call may succeed later.
+    pub fn call<R: Rpc>(&self, request: &R) -> Result<R::Response> {
+        self.call_until(request, |_| true)
+    }
+
+    /// Like [`Self::call`], and also waits for a response that `is_final`, or gives the last one.
+    ///
+    /// Howdah's namenode holds its response instead, so the pauses are for Apache's.
+    pub fn call_until<R: Rpc>(
+        &self,
+        request: &R,
+        is_final: impl Fn(&R::Response) -> bool,
+    ) -> Result<R::Response> {
+        let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
+        loop {
+            let response = self.namenode.call(request);
+            let is_settled = response.as_ref().map_or_else(
+                |error| !matches!(error.kind(), ErrorKind::Retriable | ErrorKind::NotReplicatedYet),
+                &is_final,
+            );
+            if is_settled || started.elapsed() > PATIENCE {
+                return response;
+            }
+            thread::sleep(pause);
+            pause = Duration::from_secs(1).min(pause * 2);
+        }
+    }
+
+    /// All the blocks of a file.
+    pub fn locate(&self, path: &str) -> Result<LocatedBlocks> {
+        let request = calls::GetBlockLocations {
+            src: path.to_owned(),
+            offset: 0,
+            length: i64::MAX as u64,
+        };
+        let located = self.call(&request)?.locations.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("File does not exist: {path}"))
+        })?;
+        if located.ec_policy.is_some() || located.file_encryption_info.is_some() {
+            return Err(not_plain(path));
+        }
+        Ok(located)
+    }
+
+    /// A name that no other client has.
+    pub fn new_client_name(&self) -> String {
+        let number = self.client_names.fetch_add(1, Ordering::Relaxed);
+        format!("DFSClient_howdah_{:x}_{number}", self.namenode.id())
+    }
+
+    /// Remembers that `datanode` failed, so that other files need not find that out again.
+    pub fn suspect(&self, datanode: &DatanodeInfo) {
+        let mut suspects = self.suspects.lock();
+        suspects.retain(|(suspect, _)| suspect.id != datanode.id);
+        suspects.push((datanode.clone(), Instant::now()));
+    }
+
+    pub fn suspects(&self) -> Vec<DatanodeInfo> {
+        let mut suspects = self.suspects.lock();
+        suspects.retain(|(_, since)| since.elapsed() < SUSPICION);
+        suspects.iter().map(|(suspect, _)| suspect.clone()).collect()
+    }
+
+    /// `datanodes` in the order in which to try them: our own node first, and suspects last.
+    pub fn rank<'a>(&self, datanodes: &'a [DatanodeInfo]) -> Vec<&'a DatanodeInfo> {
+        let suspects = self.suspects();
+        let mut ranked: Vec<_> = datanodes.iter().collect();
+        ranked.sort_by_key(|datanode| {
+            let is_suspect = suspects.iter().any(|suspect| suspect.id == datanode.id);
+            (is_suspect, !self.is_local(datanode))
+        });
+        ranked
+    }
+
+    pub fn is_local(&self, datanode: &DatanodeInfo) -> bool {
+        self.node_name.as_deref() == Some(datanode.node_name())
+    }
+
+    /// Asks each of `datanodes` in turn, until one answers.
+    pub fn ask_any<T>(
+        &self,
+        datanodes: &[DatanodeInfo],
+        mut ask: impl FnMut(&DatanodeId) -> Result<T>,
+    ) -> Result<T> {
+        let mut answer = Err(no_replica());
+        for datanode in self.rank(datanodes) {
+            answer = answer.or_else(|_| ask(&datanode.id));
+        }
+        answer
+    }
+}
+
+pub fn no_replica() -> Error {
+    Error::other("no live datanode has a replica")
+}
+
+pub fn not_plain(path: &str) -> Error {
+    let message = format!("{path} is encrypted or erasure-coded, which Howdah does not support");
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+fn checksum(settings: &Settings) -> Result<Checksum> {
+    let name = settings.get(CHECKSUM_TYPE).unwrap_or("CRC32C");
+    let kind = match &*name.to_uppercase() {
+        "CRC32C" => ChecksumType::Crc32c,
+        "CRC32" => ChecksumType::Crc32,
+        _ => return Err(Error::invalid(format!("{CHECKSUM_TYPE}={name}: expected CRC32C or CRC32"))),
+    };
+    Checksum::new(kind as i32, settings.parse_or(BYTES_PER_CHECKSUM, 512)?)
+}

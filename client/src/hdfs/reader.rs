@@ -1,0 +1,235 @@
+//! Reads a file block by block, moving to another replica whenever one fails.
+
+use std::io::{self, BufRead, Read, Seek, SeekFrom};
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+
+use protocol::checksum::MAX_CHUNK_BYTES;
+use protocol::hdfs::calls::{DATANODE_PROTOCOL, GetReplicaVisibleLength, ReportBadBlocks};
+use protocol::hdfs::{DatanodeInfo, LocatedBlock};
+use protocol::{Context, Error, ErrorKind, Result, ipc};
+
+use super::block_reader::BlockReader;
+use super::cluster::{Cluster, no_replica};
+use crate::fs::FileReader;
+
+/// The most that is fetched for a small `read`.
+const BUFFER_BYTES: u64 = 256 << 10;
+/// The least that is asked for beyond the expected end.
+const OVERRUN_BYTES: u64 = 64 << 10;
+
+pub struct Reader {
+    cluster: Arc<Cluster>,
+    path: String,
+    /// The file as it was opened: whatever happens to the path, no other file's bytes get in.
+    blocks: Vec<LocatedBlock>,
+    length: u64,
+    position: u64,
+    expected_end: u64,
+    buffer: Vec<u8>,
+    /// The bytes of the file that the front of the buffer holds.
+    buffered: Range<u64>,
+    current: Option<Source>,
+}
+
+/// A replica that is being read.
+struct Source {
+    block: usize,
+    datanode: DatanodeInfo,
+    reader: BlockReader,
+}
+
+impl Reader {
+    pub fn open(cluster: Arc<Cluster>, path: &str) -> Result<Self> {
+        let located = cluster.locate(path)?;
+        let mut blocks = located.blocks;
+        if let Some(mut last) = located.last_block.filter(|_| !located.is_last_block_complete) {
+            let what = || format!("cannot find the length of {path}, which is being written");
+            last.b.num_bytes = visible_length(&cluster, &last).context(what)?;
+            blocks.retain(|block| block.b.block_id != last.b.block_id);
+            blocks.push(last);
+        }
+        let length = blocks.last().map_or(0, |last| last.range().end);
+        Ok(Self {
+            cluster,
+            path: path.to_owned(),
+            blocks,
+            length,
+            position: 0,
+            expected_end: length,
+            buffer: Vec::new(),
+            buffered: 0..0,
+            current: None,
+        })
+    }
+
+    /// Fills the front of `out` with verified bytes from the start of the chunk that holds the
+    /// position, and says which bytes of the file they are. `out` has room for a chunk.
+    fn fetch(&mut self, out: &mut [u8]) -> Result<Range<u64>> {
+        let index = self.blocks.partition_point(|block| block.range().end <= self.position);
+        let mut failed = Vec::new();
+        let mut failure = None;
+        let mut is_refreshed = false;
+        loop {
+            let block = &self.blocks[index];
+            let offset = self.position.checked_sub(block.offset);
+            let offset = offset.ok_or_else(|| Error::corrupt(format!("{} lacks a block", self.path)))?;
+            let current = self.current.take();
+            let current = current.filter(|source| source.block == index && source.reader.is_at(offset));
+            // A datanode gives up on a reader that pauses, which says nothing against it.
+            let was_open = current.is_some();
+            let ranked = self.cluster.rank(&block.locs);
+            let untried = ranked.into_iter().find(|datanode| !failed.contains(&datanode.id));
+            let (datanode, reader) = match (current, untried) {
+                (Some(source), _) => (source.datanode, Ok(source.reader)),
+                (None, Some(datanode)) => {
+                    let wanted = offset..self.fetch_end().min(block.range().end) - block.offset;
+                    let reader = BlockReader::open(&self.cluster, block, datanode, wanted);
+                    (datanode.clone(), reader)
+                }
+                // Replicas move, datanodes restart on other ports, and tokens expire.
+                (None, None) if !mem::replace(&mut is_refreshed, true) && self.refresh() => {
+                    failed.clear();
+                    continue;
+                }
+                (None, None) => {
+                    let id = self.blocks[index].b.block_id;
+                    let what = || format!("Could not obtain block blk_{id} of {}", self.path);
+                    return Err(failure.unwrap_or_else(no_replica)).context(what);
+                }
+            };
+            match reader.and_then(|mut reader| Ok((reader.read(&self.cluster, out)?, reader))) {
+                Ok((read, reader)) => {
+                    let end = block.offset + read.end.min(block.b.num_bytes);
+                    let read = block.offset + read.start..end;
+                    self.current = Some(Source { block: index, datanode, reader });
+                    return Ok(read);
+                }
+                Err(error) if was_open && error.kind() != ErrorKind::Corrupt => {}
+                Err(error) => {
+                    self.complain(block, &datanode, &error);
+                    failure = Some(datanode.id.blame(&error));
+                    failed.push(datanode.id);
+                }
+            }
+        }
+    }
+
+    /// Where a new request ends. Past the expected end, each one doubles the overrun.
+    fn fetch_end(&self) -> u64 {
+        match self.position.checked_sub(self.expected_end) {
+            Some(overrun) => self.position + overrun.max(OVERRUN_BYTES),
+            None => self.expected_end,
+        }
+    }
+
+    /// Takes the namenode's present view of our blocks, and says whether it had one.
+    fn refresh(&mut self) -> bool {
+        let Ok(located) = self.cluster.locate(&self.path) else {
+            return false;
+        };
+        for fresh in located.blocks.into_iter().chain(located.last_block) {
+            let index = self.blocks.partition_point(|block| block.offset < fresh.offset);
+            let block = self.blocks.get_mut(index);
+            if let Some(block) = block.filter(|block| block.b.block_id == fresh.b.block_id) {
+                (block.locs, block.block_token) = (fresh.locs, fresh.block_token);
+            }
+        }
+        true
+    }
+
+    fn complain(&self, block: &LocatedBlock, datanode: &DatanodeInfo, error: &Error) {
+        match error.kind() {
+            ErrorKind::Corrupt => {
+                let blocks = vec![block.only_on(datanode)];
+                // The read goes on whether or not the namenode hears this.
+                drop(self.cluster.call(&ReportBadBlocks { blocks }));
+            }
+            ErrorKind::Unreachable => self.cluster.suspect(datanode),
+            _ => {}
+        }
+    }
+}
+
+/// How much of a block that is being written its pipeline has acknowledged.
+fn visible_length(cluster: &Cluster, last: &LocatedBlock) -> Result<u64> {
+    let request = GetReplicaVisibleLength { block: last.b.clone() };
+    let mut without_replica = 0;
+    let length = cluster.ask_any(&last.locs, |datanode| {
+        let address = format!("{}:{}", cluster.pool.host(datanode), datanode.ipc_port);
+        let response = ipc::Client::connect(&address, DATANODE_PROTOCOL, &cluster.user)?.call(&request);
+        if response.as_ref().is_err_and(|error| error.kind() == ErrorKind::ReplicaNotFound) {
+            without_replica += 1;
+        }
+        Ok(response?.length)
+    });
+    match length {
+        // The pipeline is not set up yet.
+        Err(_) if without_replica == last.locs.len() && (without_replica > 0 || last.b.num_bytes == 0) => Ok(0),
+        length => length,
+    }
+}
+
+impl Read for Reader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let is_large = out.len() >= MAX_CHUNK_BYTES;
+        if is_large && self.position < self.length && !self.buffered.contains(&self.position) {
+            let read = self.fetch(out)?;
+            let wanted = (self.position - read.start) as usize..(read.end - read.start) as usize;
+            if wanted.start > 0 {
+                out.copy_within(wanted.clone(), 0);
+            }
+            self.position = read.end;
+            return Ok(wanted.len());
+        }
+        let bytes = self.fill_buf()?.read(out)?;
+        self.consume(bytes);
+        Ok(bytes)
+    }
+}
+
+impl BufRead for Reader {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.position >= self.length {
+            return Ok(&[]);
+        }
+        if !self.buffered.contains(&self.position) {
+            let mut buffer = mem::take(&mut self.buffer);
+            self.buffered = 0..0;
+            // The slack is for a last chunk that has grown since the file was opened.
+            let bytes = self.length.saturating_add(MAX_CHUNK_BYTES as u64).min(BUFFER_BYTES);
+            buffer.resize(bytes as usize, 0);
+            self.buffered = self.fetch(&mut buffer)?;
+            self.buffer = buffer;
+        }
+        let Range { start, end } = self.buffered;
+        Ok(&self.buffer[(self.position - start) as usize..(end - start) as usize])
+    }
+
+    fn consume(&mut self, bytes: usize) {
+        self.position += bytes as u64;
+    }
+}
+
+impl Seek for Reader {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let position = match target {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::Current(by) => self.position.checked_add_signed(by),
+            SeekFrom::End(by) => self.length.checked_add_signed(by),
+        };
+        self.position = position.ok_or_else(|| Error::invalid("Cannot seek to a negative offset"))?;
+        Ok(self.position)
+    }
+}
+
+impl FileReader for Reader {
+    fn length(&self) -> u64 {
+        self.length
+    }
+
+    fn expect_end(&mut self, offset: u64) {
+        self.expected_end = offset;
+    }
+}
