@@ -7,6 +7,8 @@
 mod copy;
 pub mod distcp;
 pub mod fs;
+pub mod fsck;
+pub mod hdfs;
 pub mod jobs;
 pub mod options;
 pub mod shell;

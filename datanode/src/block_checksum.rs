@@ -38,7 +38,11 @@ pub fn block_checksum(node: &Node, client: &mut Connection, op: OpBlockChecksum)
 }
 
 /// Visits the CRC and the size of each chunk in the replica's first `length` bytes.
-fn for_each_sum(file: &ReplicaFile, length: u64, mut visit: impl FnMut([u8; 4], u64)) -> Result<()> {
+fn for_each_sum(
+    file: &ReplicaFile,
+    length: u64,
+    mut visit: impl FnMut([u8; 4], u64),
+) -> Result<()> {
     let checksum = file.checksum();
     let tail = file.read_partial_chunk(length)?;
     let mut sums = Vec::new();

@@ -46,7 +46,9 @@ fn replicate(node: &Node, block: Block, target: &Datanode) {
     let header = ClientHeader {
         base: BaseHeader {
             block: ExtendedBlock::new(node.store.cluster_id(), block),
-            token: node.tokens.mint(block.id, Access::Write, protocol::now_ms()),
+            token: node
+                .tokens
+                .mint(block.id, Access::Write, protocol::now_ms()),
         },
         client_name: String::new(),
     };

@@ -1,12 +1,12 @@
 //! Sends a replica to other datanodes: to repair a block, or to mend a writer's pipeline.
 
+use protocol::Result;
 use protocol::datanode_calls::ReplicaState;
 use protocol::hdfs::{Access, DatanodeInfo};
 use protocol::transfer::{
     BlockOpResponse, ClientHeader, Connection, Fault, OpTransferBlock, OpWriteBlock, PACKET_BYTES,
     Packet, PacketHeader, Pipeline, Stage,
 };
-use protocol::Result;
 
 use crate::Node;
 

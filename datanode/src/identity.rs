@@ -46,9 +46,11 @@ impl Identity {
                 uuid: uuid.to_owned(),
                 cluster_id: lines.next().map(str::to_owned),
             }),
-            (Some(version), _) if version.parse::<u32>().is_ok() && version != VERSION => Err(
-                Error::invalid(format!("it has format {version}, from a newer release of Howdah")),
-            ),
+            (Some(version), _) if version.parse::<u32>().is_ok() && version != VERSION => {
+                Err(Error::invalid(format!(
+                    "it has format {version}, from a newer release of Howdah"
+                )))
+            }
             _ => Err(Error::corrupt("it is damaged")),
         }
     }

@@ -66,7 +66,8 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         pool: Pool::default(),
     });
     let server_node = Arc::clone(&node);
-    thread::Builder::new().spawn(move || server::serve(&listener, &server_node, max_connections))?;
+    thread::Builder::new()
+        .spawn(move || server::serve(&listener, &server_node, max_connections))?;
     // Only the namenode needs to know the datanode's address, so there is none to pass on.
     runtime.block_on(link.maintain(&node, || ready(Settings::default())))
 }
@@ -87,7 +88,8 @@ impl Node {
             let message = format!("blk_{id} belongs to another cluster");
             return Err(Error::new(ErrorKind::ReplicaNotFound, message));
         }
-        self.tokens.verify(&header.token, id, access, protocol::now_ms())
+        self.tokens
+            .verify(&header.token, id, access, protocol::now_ms())
     }
 }
 

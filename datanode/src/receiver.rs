@@ -72,7 +72,10 @@ pub fn write_block(
         receiver.writer.finalize()?;
         receiver.upstream.send(&BlockOpResponse::default())?;
     } else if let Err(fault) = receiver.receive(packet) {
-        warn!("cannot write blk_{id}: {}", fault.error.message().escape_debug());
+        warn!(
+            "cannot write blk_{id}: {}",
+            fault.error.message().escape_debug()
+        );
         let Receiver { writer, .. } = { receiver };
         if is_copy {
             writer.discard()?;
@@ -142,14 +145,17 @@ impl Receiver<'_> {
 
     fn store(&mut self, packet: &Packet) -> Result<(), Fault> {
         let header = &packet.header;
-        self.checksum.verify(header.offset, &packet.data, &packet.sums)?;
+        self.checksum
+            .verify(header.offset, &packet.data, &packet.sums)?;
         if !packet.data.is_empty() {
             self.writer.append(packet, self.checksum)?;
         }
         let end = header.offset + packet.data.len() as u64;
         if header.last && end != self.writer.length() {
             let length = self.writer.length();
-            return Err(Error::invalid(format!("a block of {length} bytes cannot end at {end}")).into());
+            return Err(
+                Error::invalid(format!("a block of {length} bytes cannot end at {end}")).into(),
+            );
         }
         if let Some(mirror) = &mut self.mirror {
             mirror.put(packet).map_err(downstream)?;
@@ -178,7 +184,8 @@ impl Receiver<'_> {
                 if mirror.connection().buffered().is_empty() {
                     self.upstream.flush()?;
                     let may_read_on = !all && self.unacked.len() < MAX_UNACKED_PACKETS;
-                    if may_read_on && packet_comes_first(self.upstream, mirror.connection(), since)? {
+                    if may_read_on && packet_comes_first(self.upstream, mirror.connection(), since)?
+                    {
                         return Ok(());
                     }
                 }
@@ -206,7 +213,11 @@ fn packet_comes_first(
 ) -> Result<bool, Fault> {
     let packet_is_here = !upstream.buffered().is_empty();
     let patience = mirror.timeout().saturating_sub(since.elapsed());
-    let timeout = if packet_is_here { Duration::ZERO } else { patience };
+    let timeout = if packet_is_here {
+        Duration::ZERO
+    } else {
+        patience
+    };
     let timeout = Timespec::try_from(timeout).map_err(Error::other)?;
     let mut sockets = [mirror, upstream].map(|peer| PollFd::new(peer.socket(), PollFlags::IN));
     let ready = retry_on_intr(|| poll(&mut sockets, Some(&timeout))).map_err(io::Error::from)?;

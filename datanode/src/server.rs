@@ -36,7 +36,8 @@ pub fn serve(listener: &TcpListener, node: &Arc<Node>, max_connections: usize) {
     for socket in listener.incoming() {
         let started = socket.and_then(|socket| {
             if Arc::strong_count(&census) > max_connections {
-                let message = format!("the datanode has its limit of {max_connections} connections");
+                let message =
+                    format!("the datanode has its limit of {max_connections} connections");
                 return refuse(&mut Connection::new(socket), &Error::other(message));
             }
             let (node, counted) = (Arc::clone(node), Arc::clone(&census));
@@ -80,7 +81,9 @@ fn serve_connection(node: &Node, socket: TcpStream) -> Result<()> {
 fn serve_op(node: &Node, client: &mut Connection, packet: &mut Packet) -> Result<Next> {
     let [version @ .., code] = client.read_array::<3>()?;
     if version != transfer::VERSION {
-        return Err(Error::invalid("this port speaks version 28 of HDFS's block transfer protocol"));
+        return Err(Error::invalid(
+            "this port speaks version 28 of HDFS's block transfer protocol",
+        ));
     }
     match code {
         OpWriteBlock::CODE => {

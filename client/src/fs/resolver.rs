@@ -9,6 +9,7 @@ use protocol::{Error, ErrorKind, Result, Settings};
 
 use super::path::TypedPath;
 use super::{FileSystem, LocalFs};
+use crate::hdfs::Hdfs;
 
 /// Every file system that one user reaches, each connected once.
 pub struct FileSystems {
@@ -117,12 +118,7 @@ impl FileSystems {
         }
         let fs: Arc<dyn FileSystem> = match authority {
             "" => Arc::new(LocalFs::new()?),
-            _ => {
-                return Err(Error::new(
-                    ErrorKind::Unsupported,
-                    "No FileSystem for scheme \"hdfs\"",
-                ));
-            }
+            _ => Arc::new(Hdfs::connect(authority, &self.settings, &self.user)?),
         };
         connected.insert(authority.to_owned(), Arc::clone(&fs));
         Ok(fs)

@@ -44,7 +44,9 @@ impl BlockReader {
         datanode: &DatanodeInfo,
         wanted: Range<u64>,
     ) -> Result<Self> {
-        let local = cluster.is_local(datanode).then(|| open_file(cluster, &block.b));
+        let local = cluster
+            .is_local(datanode)
+            .then(|| open_file(cluster, &block.b));
         let (checksum, via) = match local.flatten() {
             Some(file) => (file.checksum(), Via::File(file)),
             None => Stream::open(cluster, block, &datanode.id, &wanted)?,
@@ -79,7 +81,8 @@ impl BlockReader {
                 if start == stream.packet.end {
                     let header = connection.read_packet_head(self.checksum, &mut self.sums)?;
                     stream.packet = start..start + u64::from(header.data_len);
-                    let is_whole = self.checksum.chunk_start(stream.packet.end) == stream.packet.end;
+                    let is_whole =
+                        self.checksum.chunk_start(stream.packet.end) == stream.packet.end;
                     let fits = is_whole || stream.packet.end >= self.range.end;
                     if header.offset != start || stream.packet.is_empty() || !fits {
                         return Err(out_of_step());
@@ -88,7 +91,9 @@ impl BlockReader {
                 let end = room.min(stream.packet.end);
                 let data = &mut out[..(end - start) as usize];
                 connection.read_exact(data)?;
-                let verified = self.checksum.sums_bytes((start - stream.packet.start) as usize);
+                let verified = self
+                    .checksum
+                    .sums_bytes((start - stream.packet.start) as usize);
                 self.checksum.verify(start, data, &self.sums[verified..])?;
                 if end >= self.range.end {
                     // The bytes are good, even if the connection cannot be used again.
@@ -121,7 +126,10 @@ impl Stream {
         wanted: &Range<u64>,
     ) -> Result<(Checksum, Via)> {
         let op = OpReadBlock {
-            header: ClientHeader { base: block.into(), client_name: cluster.new_client_name() },
+            header: ClientHeader {
+                base: block.into(),
+                client_name: cluster.new_client_name(),
+            },
             offset: wanted.start,
             len: wanted.end - wanted.start,
         };

@@ -76,9 +76,17 @@ impl BlockWriter {
                 holder: file.holder.clone(),
                 file_id: file.id,
             })?;
-            let failed = located.locs.into_iter().nth(fault.node).ok_or_else(no_replica)?;
+            let failed = located
+                .locs
+                .into_iter()
+                .nth(fault.node)
+                .ok_or_else(no_replica)?;
             let error = failed.id.blame(&fault.error);
-            if request.exclude_nodes.iter().any(|excluded| excluded.id == failed.id) {
+            if request
+                .exclude_nodes
+                .iter()
+                .any(|excluded| excluded.id == failed.id)
+            {
                 return Err(error);
             }
             cluster.suspect(&failed);
@@ -112,7 +120,9 @@ impl BlockWriter {
         let mut packet = mem::take(&mut self.spare);
         packet.data.clear();
         mem::swap(&mut packet.data, data);
-        file.cluster.checksum.compute(&packet.data, &mut packet.sums);
+        file.cluster
+            .checksum
+            .compute(&packet.data, &mut packet.sums);
         packet.header = PacketHeader {
             offset: self.sent_bytes,
             seqno: self.next_seqno,
@@ -136,7 +146,14 @@ impl BlockWriter {
             sync: true,
             ..PacketHeader::last(self.sent_bytes, self.next_seqno)
         };
-        self.push(file, Packet { header, ..Packet::default() }, 0)?;
+        self.push(
+            file,
+            Packet {
+                header,
+                ..Packet::default()
+            },
+            0,
+        )?;
         if let Ok(pipeline) = self.pipeline {
             pipeline.finish(&file.cluster.pool);
         }
@@ -168,10 +185,18 @@ impl BlockWriter {
     }
 
     /// Waits until at most `window` packets are unacknowledged, and recovers from every fault.
-    fn settle(&mut self, file: &OpenFile, mut step: Result<(), Fault>, window: usize) -> Result<()> {
+    fn settle(
+        &mut self,
+        file: &OpenFile,
+        mut step: Result<(), Fault>,
+        window: usize,
+    ) -> Result<()> {
         loop {
             if let Err(fault) = step {
-                let is_closing = self.unacked.front().is_some_and(|packet| packet.header.last);
+                let is_closing = self
+                    .unacked
+                    .front()
+                    .is_some_and(|packet| packet.header.last);
                 if is_closing {
                     self.unacked.clear();
                     return self.recover(file, fault, Stage::CloseRecovery);
@@ -189,7 +214,9 @@ impl BlockWriter {
     fn take_ack(&mut self) -> Result<(), Fault> {
         let seqno = self.pipeline()?.next_ack()?;
         if seqno != HEARTBEAT_SEQNO {
-            let packet = self.unacked.pop_front_if(|packet| packet.header.seqno == seqno);
+            let packet = self
+                .unacked
+                .pop_front_if(|packet| packet.header.seqno == seqno);
             self.spare = packet.ok_or_else(|| Error::corrupt("an ack is out of order"))?;
             self.located.b.num_bytes += self.spare.data.len() as u64;
         }
@@ -198,7 +225,9 @@ impl BlockWriter {
 
     fn resend(&mut self) -> Result<(), Fault> {
         let pipeline = self.pipeline.as_mut().map_err(|fault| fault.clone())?;
-        self.unacked.iter().try_for_each(|packet| pipeline.put(packet))
+        self.unacked
+            .iter()
+            .try_for_each(|packet| pipeline.put(packet))
     }
 
     fn pipeline(&mut self) -> Result<&mut Pipeline, Fault> {
@@ -209,7 +238,10 @@ impl BlockWriter {
     fn recover(&mut self, file: &OpenFile, mut fault: Fault, stage: Stage) -> Result<()> {
         loop {
             self.pipeline = Err(fault.clone());
-            let failed = self.located.remove_replica(fault.node).ok_or_else(no_replica)?;
+            let failed = self
+                .located
+                .remove_replica(fault.node)
+                .ok_or_else(no_replica)?;
             file.cluster.suspect(&failed);
             if self.located.locs.is_empty() {
                 return Err(failed.id.blame(&fault.error));
@@ -239,7 +271,12 @@ impl BlockWriter {
             client_name: file.holder.clone(),
             old_block,
             new_block: self.located.b.clone(),
-            new_nodes: self.located.locs.iter().map(|node| node.id.clone()).collect(),
+            new_nodes: self
+                .located
+                .locs
+                .iter()
+                .map(|node| node.id.clone())
+                .collect(),
             storage_ids: self.located.storage_ids.clone(),
         })?;
         Ok(Ok(()))
@@ -254,7 +291,10 @@ fn open_pipeline(
     sent_bytes: u64,
 ) -> Result<Pipeline, Fault> {
     let op = OpWriteBlock {
-        header: ClientHeader { base: located.into(), client_name: file.holder.clone() },
+        header: ClientHeader {
+            base: located.into(),
+            client_name: file.holder.clone(),
+        },
         targets: Vec::new(),
         stage: stage as i32,
         pipeline_size: located.locs.len() as u32,

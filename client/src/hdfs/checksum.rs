@@ -19,12 +19,18 @@ pub fn file_checksum(cluster: &Cluster, path: &str, mode: ChecksumMode) -> Resul
         )));
     }
     let blocks = located.blocks.iter();
-    let sums = blocks.clone().map(|block| block_checksum(cluster, block, mode));
-    let sums = sums.collect::<Result<Vec<_>>>().context(|| format!("cannot checksum {path}"))?;
+    let sums = blocks
+        .clone()
+        .map(|block| block_checksum(cluster, block, mode));
+    let sums = sums
+        .collect::<Result<Vec<_>>>()
+        .context(|| format!("cannot checksum {path}"))?;
     // Hadoop gives an empty file the MD5 form in either mode, and calls its CRC plain CRC32.
     let first = sums.first().cloned().unwrap_or_default();
     if sums.iter().any(|sum| sum.crc_type != first.crc_type) {
-        return Err(Error::other(format!("the blocks of {path} have different kinds of CRC")));
+        return Err(Error::other(format!(
+            "the blocks of {path} have different kinds of CRC"
+        )));
     }
     let (kind, name) = match ChecksumType::try_from(first.crc_type) {
         Ok(ChecksumType::Crc32c) => (ChecksumType::Crc32c, "CRC32C"),
@@ -45,14 +51,26 @@ pub fn file_checksum(cluster: &Cluster, path: &str, mode: ChecksumMode) -> Resul
     }
 
     let bytes_per_crc = first.bytes_per_crc;
-    let crc_per_block = if sums.len() > 1 { first.crc_per_block } else { 0 };
-    let mut digests: Vec<u8> = sums.into_iter().flat_map(|sum| sum.block_checksum).collect();
+    let crc_per_block = if sums.len() > 1 {
+        first.crc_per_block
+    } else {
+        0
+    };
+    let mut digests: Vec<u8> = sums
+        .into_iter()
+        .flat_map(|sum| sum.block_checksum)
+        .collect();
     // Hadoop hashes the whole of a buffer that starts at 32 bytes and doubles.
     digests.resize(digests.len().next_power_of_two().max(32), 0);
     let md5 = Md5::digest(&digests);
     Ok(FileChecksum {
         algorithm: format!("MD5-of-{crc_per_block}MD5-of-{bytes_per_crc}{name}"),
-        bytes: [&bytes_per_crc.to_be_bytes()[..], &crc_per_block.to_be_bytes(), &md5].concat(),
+        bytes: [
+            &bytes_per_crc.to_be_bytes()[..],
+            &crc_per_block.to_be_bytes(),
+            &md5,
+        ]
+        .concat(),
     })
 }
 

@@ -71,7 +71,12 @@ impl Cluster {
         loop {
             let response = self.namenode.call(request);
             let is_settled = response.as_ref().map_or_else(
-                |error| !matches!(error.kind(), ErrorKind::Retriable | ErrorKind::NotReplicatedYet),
+                |error| {
+                    !matches!(
+                        error.kind(),
+                        ErrorKind::Retriable | ErrorKind::NotReplicatedYet
+                    )
+                },
                 &is_final,
             );
             if is_settled || started.elapsed() > PATIENCE {
@@ -114,7 +119,10 @@ impl Cluster {
     pub fn suspects(&self) -> Vec<DatanodeInfo> {
         let mut suspects = self.suspects.lock();
         suspects.retain(|(_, since)| since.elapsed() < SUSPICION);
-        suspects.iter().map(|(suspect, _)| suspect.clone()).collect()
+        suspects
+            .iter()
+            .map(|(suspect, _)| suspect.clone())
+            .collect()
     }
 
     /// `datanodes` in the order in which to try them: our own node first, and suspects last.
@@ -160,7 +168,11 @@ fn checksum(settings: &Settings) -> Result<Checksum> {
     let kind = match &*name.to_uppercase() {
         "CRC32C" => ChecksumType::Crc32c,
         "CRC32" => ChecksumType::Crc32,
-        _ => return Err(Error::invalid(format!("{CHECKSUM_TYPE}={name}: expected CRC32C or CRC32"))),
+        _ => {
+            return Err(Error::invalid(format!(
+                "{CHECKSUM_TYPE}={name}: expected CRC32C or CRC32"
+            )));
+        }
     };
     Checksum::new(kind as i32, settings.parse_or(BYTES_PER_CHECKSUM, 512)?)
 }

@@ -10,6 +10,7 @@ mod cluster;
 mod leases;
 mod reader;
 pub(crate) mod status;
+mod umask;
 mod writer;
 
 use std::sync::{Arc, OnceLock};
@@ -22,7 +23,7 @@ use protocol::{Error, ErrorKind, Result, Settings};
 
 use crate::fs::{
     BlockLocation, ChecksumMode, ContentSummary, CreateOptions, FileChecksum, FileReader,
-    FileStatus, FileSystem, FileWriter, ListPage, ServerDefaults, Space, umask,
+    FileStatus, FileSystem, FileWriter, ListPage, ServerDefaults, Space,
 };
 use cluster::Cluster;
 use leases::Leases;
@@ -51,8 +52,12 @@ impl Hdfs {
             Some((_, port)) if !port.ends_with(']') => authority.to_owned(),
             _ => format!("{authority}:{DEFAULT_PORT}"),
         };
-        let block_size = settings.get(keys::BLOCK_SIZE).map(|_| settings.size_or(keys::BLOCK_SIZE, 0));
-        let replication = settings.get(keys::REPLICATION).map(|_| settings.parse_or(keys::REPLICATION, 0));
+        let block_size = settings
+            .get(keys::BLOCK_SIZE)
+            .map(|_| settings.size_or(keys::BLOCK_SIZE, 0));
+        let replication = settings
+            .get(keys::REPLICATION)
+            .map(|_| settings.parse_or(keys::REPLICATION, 0));
         let cluster = Arc::new(Cluster::connect(&address, settings, user)?);
         Ok(Self {
             uri: format!("hdfs://{authority}"),
@@ -61,7 +66,7 @@ impl Hdfs {
             cluster,
             block_size: block_size.transpose()?,
             replication: replication.transpose()?,
-            umask: umask(settings)?,
+            umask: umask::read(settings)?,
             server_defaults: OnceLock::new(),
         })
     }
@@ -74,7 +79,9 @@ impl Hdfs {
     /// The datanodes of one kind, such as the live ones.
     pub fn datanodes(&self, kind: calls::DatanodeReportType) -> Result<Vec<DatanodeInfo>> {
         let report_type = kind as i32;
-        Ok(self.call(&calls::GetDatanodeReport { report_type })?.datanodes)
+        Ok(self
+            .call(&calls::GetDatanodeReport { report_type })?
+            .datanodes)
     }
 
     /// Visits a directory's entries as the namenode sends them, or a file's own.
@@ -96,10 +103,20 @@ impl Hdfs {
         }
     }
 
-    fn page(&self, path: &str, start_after: Vec<u8>, need_location: bool) -> Result<DirectoryListing> {
-        let request = calls::GetListing { src: path.to_owned(), start_after, need_location };
+    fn page(
+        &self,
+        path: &str,
+        start_after: Vec<u8>,
+        need_location: bool,
+    ) -> Result<DirectoryListing> {
+        let request = calls::GetListing {
+            src: path.to_owned(),
+            start_after,
+            need_location,
+        };
         let listing = self.call(&request)?.dir_list;
-        listing.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("File {path} does not exist.")))
+        listing
+            .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("File {path} does not exist.")))
     }
 
     fn permission(&self, exact: Option<u16>, unmasked: u16) -> FsPermission {
@@ -118,7 +135,11 @@ impl FileSystem for Hdfs {
     }
 
     fn status(&self, path: &str) -> Result<Option<FileStatus>> {
-        let status = self.call(&calls::GetFileInfo { src: path.to_owned() })?.fs;
+        let status = self
+            .call(&calls::GetFileInfo {
+                src: path.to_owned(),
+            })?
+            .fs;
         Ok(status.map(|status| status::file_status(path, status)))
     }
 
@@ -135,7 +156,9 @@ impl FileSystem for Hdfs {
         let page = self.page(path, start_after.into(), false)?;
         let entries = page.partial_listing.into_iter();
         Ok(ListPage {
-            entries: entries.map(|entry| status::file_status(path, entry)).collect(),
+            entries: entries
+                .map(|entry| status::file_status(path, entry))
+                .collect(),
             remaining: page.remaining_entries,
         })
     }
@@ -164,7 +187,11 @@ impl FileSystem for Hdfs {
             Some(block_size) => block_size,
             None => self.server_defaults()?.block_size,
         };
-        let overwrite = if options.overwrite { create_flag::OVERWRITE } else { 0 };
+        let overwrite = if options.overwrite {
+            create_flag::OVERWRITE
+        } else {
+            0
+        };
         let lease = self.leases.start()?;
         let created = self.call(&calls::Create {
             src: path.to_owned(),
@@ -177,7 +204,9 @@ impl FileSystem for Hdfs {
             crypto_protocol_version: Vec::new(),
         })?;
         let cluster = Arc::clone(&self.cluster);
-        Ok(Box::new(Writer::new(cluster, lease, path, created.fs, None)?))
+        Ok(Box::new(Writer::new(
+            cluster, lease, path, created.fs, None,
+        )?))
     }
 
     fn append(&self, path: &str) -> Result<Box<dyn FileWriter>> {
@@ -188,7 +217,13 @@ impl FileSystem for Hdfs {
             flag: create_flag::APPEND,
         })?;
         let cluster = Arc::clone(&self.cluster);
-        Ok(Box::new(Writer::new(cluster, lease, path, opened.stat, opened.block)?))
+        Ok(Box::new(Writer::new(
+            cluster,
+            lease,
+            path,
+            opened.stat,
+            opened.block,
+        )?))
     }
 
     fn truncate(&self, path: &str, length: u64) -> Result<bool> {
@@ -201,7 +236,11 @@ impl FileSystem for Hdfs {
     }
 
     fn concat(&self, target: &str, sources: &[String]) -> Result<()> {
-        self.call(&calls::Concat { trg: target.to_owned(), srcs: sources.to_vec() }).map(drop)
+        self.call(&calls::Concat {
+            trg: target.to_owned(),
+            srcs: sources.to_vec(),
+        })
+        .map(drop)
     }
 
     fn mkdirs(&self, path: &str, permission: Option<u16>) -> Result<()> {
@@ -231,7 +270,8 @@ impl FileSystem for Hdfs {
     fn set_permission(&self, path: &str, permission: u16) -> Result<()> {
         let (src, perm) = (path.to_owned(), permission.into());
         let permission = FsPermission { perm };
-        self.call(&calls::SetPermission { src, permission }).map(drop)
+        self.call(&calls::SetPermission { src, permission })
+            .map(drop)
     }
 
     fn set_owner(&self, path: &str, owner: Option<&str>, group: Option<&str>) -> Result<()> {
@@ -243,7 +283,12 @@ impl FileSystem for Hdfs {
         self.call(&request).map(drop)
     }
 
-    fn set_times(&self, path: &str, modified_ms: Option<u64>, accessed_ms: Option<u64>) -> Result<()> {
+    fn set_times(
+        &self,
+        path: &str,
+        modified_ms: Option<u64>,
+        accessed_ms: Option<u64>,
+    ) -> Result<()> {
         let request = calls::SetTimes {
             src: path.to_owned(),
             mtime: modified_ms.unwrap_or(u64::MAX),
@@ -254,7 +299,9 @@ impl FileSystem for Hdfs {
 
     fn set_replication(&self, path: &str, replication: u16) -> Result<bool> {
         let (src, replication) = (path.to_owned(), replication.into());
-        Ok(self.call(&calls::SetReplication { src, replication })?.result)
+        Ok(self
+            .call(&calls::SetReplication { src, replication })?
+            .result)
     }
 
     fn check_access(&self, path: &str, access: u8) -> Result<()> {
@@ -282,7 +329,11 @@ impl FileSystem for Hdfs {
 
     fn space(&self, _path: &str) -> Result<Space> {
         let stats = self.call(&calls::GetFsStats {})?;
-        Ok(Space { capacity: stats.capacity, used: stats.used, remaining: stats.remaining })
+        Ok(Space {
+            capacity: stats.capacity,
+            used: stats.used,
+            remaining: stats.remaining,
+        })
     }
 
     fn server_defaults(&self) -> Result<ServerDefaults> {

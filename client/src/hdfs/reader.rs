@@ -30,21 +30,18 @@ pub struct Reader {
     buffer: Vec<u8>,
     /// The bytes of the file that the front of the buffer holds.
     buffered: Range<u64>,
-    current: Option<Source>,
-}
-
-/// A replica that is being read.
-struct Source {
-    block: usize,
-    datanode: DatanodeInfo,
-    reader: BlockReader,
+    /// The index of the block being read, and its reader.
+    current: Option<(usize, BlockReader)>,
 }
 
 impl Reader {
     pub fn open(cluster: Arc<Cluster>, path: &str) -> Result<Self> {
         let located = cluster.locate(path)?;
         let mut blocks = located.blocks;
-        if let Some(mut last) = located.last_block.filter(|_| !located.is_last_block_complete) {
+        if let Some(mut last) = located
+            .last_block
+            .filter(|_| !located.is_last_block_complete)
+        {
             let what = || format!("cannot find the length of {path}, which is being written");
             last.b.num_bytes = visible_length(&cluster, &last).context(what)?;
             blocks.retain(|block| block.b.block_id != last.b.block_id);
@@ -68,52 +65,47 @@ impl Reader {
     /// position, and says which bytes of the file they are. `out` has room for a chunk.
     fn fetch(&mut self, out: &mut [u8]) -> Result<Range<u64>> {
         let index = self.blocks.partition_point(|block| block.range().end <= self.position);
-        let mut failed = Vec::new();
-        let mut failure = None;
-        let mut is_refreshed = false;
-        loop {
-            let block = &self.blocks[index];
-            let offset = self.position.checked_sub(block.offset);
-            let offset = offset.ok_or_else(|| Error::corrupt(format!("{} lacks a block", self.path)))?;
-            let current = self.current.take();
-            let current = current.filter(|source| source.block == index && source.reader.is_at(offset));
-            // A datanode gives up on a reader that pauses, which says nothing against it.
-            let was_open = current.is_some();
-            let ranked = self.cluster.rank(&block.locs);
-            let untried = ranked.into_iter().find(|datanode| !failed.contains(&datanode.id));
-            let (datanode, reader) = match (current, untried) {
-                (Some(source), _) => (source.datanode, Ok(source.reader)),
-                (None, Some(datanode)) => {
-                    let wanted = offset..self.fetch_end().min(block.range().end) - block.offset;
-                    let reader = BlockReader::open(&self.cluster, block, datanode, wanted);
-                    (datanode.clone(), reader)
-                }
-                // Replicas move, datanodes restart on other ports, and tokens expire.
-                (None, None) if !mem::replace(&mut is_refreshed, true) && self.refresh() => {
-                    failed.clear();
-                    continue;
-                }
-                (None, None) => {
-                    let id = self.blocks[index].b.block_id;
-                    let what = || format!("Could not obtain block blk_{id} of {}", self.path);
-                    return Err(failure.unwrap_or_else(no_replica)).context(what);
-                }
-            };
+        let mut read = self.read_block(index, out);
+        // Replicas move, datanodes restart on other ports, and tokens expire.
+        if read.is_err() && self.refresh() {
+            read = self.read_block(index, out).or(read);
+        }
+        let block = &self.blocks[index];
+        let what = || format!("Could not obtain block blk_{} of {}", block.b.block_id, self.path);
+        let read = read.context(what)?;
+        Ok(block.offset + read.start..block.offset + read.end.min(block.b.num_bytes))
+    }
+
+    /// Reads on from the current replica, or else from the first that works.
+    fn read_block(&mut self, index: usize, out: &mut [u8]) -> Result<Range<u64>> {
+        let block = &self.blocks[index];
+        let offset = self.position.checked_sub(block.offset);
+        let offset = offset.ok_or_else(|| Error::other("the block before it is missing"))?;
+        // A failure here says little: a datanode gives up on a reader that pauses.
+        if let Some((current, reader)) = &mut self.current
+            && *current == index
+            && reader.is_at(offset)
+            && let Ok(read) = reader.read(&self.cluster, out)
+        {
+            return Ok(read);
+        }
+        self.current = None;
+        let wanted = offset..self.fetch_end().min(block.range().end) - block.offset;
+        let mut failure = no_replica();
+        for datanode in self.cluster.rank(&block.locs) {
+            let reader = BlockReader::open(&self.cluster, block, datanode, wanted.clone());
             match reader.and_then(|mut reader| Ok((reader.read(&self.cluster, out)?, reader))) {
                 Ok((read, reader)) => {
-                    let end = block.offset + read.end.min(block.b.num_bytes);
-                    let read = block.offset + read.start..end;
-                    self.current = Some(Source { block: index, datanode, reader });
+                    self.current = Some((index, reader));
                     return Ok(read);
                 }
-                Err(error) if was_open && error.kind() != ErrorKind::Corrupt => {}
                 Err(error) => {
-                    self.complain(block, &datanode, &error);
-                    failure = Some(datanode.id.blame(&error));
-                    failed.push(datanode.id);
+                    self.complain(block, datanode, &error);
+                    failure = datanode.id.blame(&error);
                 }
             }
         }
+        Err(failure)
     }
 
     /// Where a new request ends. Past the expected end, each one doubles the overrun.
@@ -130,7 +122,9 @@ impl Reader {
             return false;
         };
         for fresh in located.blocks.into_iter().chain(located.last_block) {
-            let index = self.blocks.partition_point(|block| block.offset < fresh.offset);
+            let index = self
+                .blocks
+                .partition_point(|block| block.offset < fresh.offset);
             let block = self.blocks.get_mut(index);
             if let Some(block) = block.filter(|block| block.b.block_id == fresh.b.block_id) {
                 (block.locs, block.block_token) = (fresh.locs, fresh.block_token);
@@ -154,19 +148,30 @@ impl Reader {
 
 /// How much of a block that is being written its pipeline has acknowledged.
 fn visible_length(cluster: &Cluster, last: &LocatedBlock) -> Result<u64> {
-    let request = GetReplicaVisibleLength { block: last.b.clone() };
+    let request = GetReplicaVisibleLength {
+        block: last.b.clone(),
+    };
     let mut without_replica = 0;
     let length = cluster.ask_any(&last.locs, |datanode| {
         let address = format!("{}:{}", cluster.pool.host(datanode), datanode.ipc_port);
-        let response = ipc::Client::connect(&address, DATANODE_PROTOCOL, &cluster.user)?.call(&request);
-        if response.as_ref().is_err_and(|error| error.kind() == ErrorKind::ReplicaNotFound) {
+        let response =
+            ipc::Client::connect(&address, DATANODE_PROTOCOL, &cluster.user)?.call(&request);
+        if response
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::ReplicaNotFound)
+        {
             without_replica += 1;
         }
         Ok(response?.length)
     });
     match length {
         // The pipeline is not set up yet.
-        Err(_) if without_replica == last.locs.len() && (without_replica > 0 || last.b.num_bytes == 0) => Ok(0),
+        Err(_)
+            if without_replica == last.locs.len()
+                && (without_replica > 0 || last.b.num_bytes == 0) =>
+        {
+            Ok(0)
+        }
         length => length,
     }
 }
@@ -198,7 +203,10 @@ impl BufRead for Reader {
             let mut buffer = mem::take(&mut self.buffer);
             self.buffered = 0..0;
             // The slack is for a last chunk that has grown since the file was opened.
-            let bytes = self.length.saturating_add(MAX_CHUNK_BYTES as u64).min(BUFFER_BYTES);
+            let bytes = self
+                .length
+                .saturating_add(MAX_CHUNK_BYTES as u64)
+                .min(BUFFER_BYTES);
             buffer.resize(bytes as usize, 0);
             self.buffered = self.fetch(&mut buffer)?;
             self.buffer = buffer;
@@ -219,7 +227,8 @@ impl Seek for Reader {
             SeekFrom::Current(by) => self.position.checked_add_signed(by),
             SeekFrom::End(by) => self.length.checked_add_signed(by),
         };
-        self.position = position.ok_or_else(|| Error::invalid("Cannot seek to a negative offset"))?;
+        self.position =
+            position.ok_or_else(|| Error::invalid("Cannot seek to a negative offset"))?;
         Ok(self.position)
     }
 }

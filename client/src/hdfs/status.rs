@@ -34,7 +34,10 @@ pub fn block_location(block: &LocatedBlock) -> BlockLocation {
     let nodes = block.locs.iter();
     BlockLocation {
         range: block.range(),
-        nodes: nodes.clone().map(|node| node.node_name().to_owned()).collect(),
+        nodes: nodes
+            .clone()
+            .map(|node| node.node_name().to_owned())
+            .collect(),
         addresses: nodes.map(|node| node.id.transfer_address()).collect(),
     }
 }

@@ -47,7 +47,9 @@ impl Writer {
         }
         let offset = partial.as_ref().map_or(0, |block| block.b.num_bytes);
         if offset >= status.block_size {
-            return Err(Error::corrupt(format!("the namenode gave {path} no room in a block")));
+            return Err(Error::corrupt(format!(
+                "the namenode gave {path} no room in a block"
+            )));
         }
         let mut writer = Self {
             file: OpenFile {
@@ -83,7 +85,9 @@ impl Writer {
     /// Runs a step, unless an earlier one has failed.
     fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if self.failure.is_none() {
-            self.failure = step(self).context(|| format!("cannot write {}", self.file.path)).err();
+            self.failure = step(self)
+                .context(|| format!("cannot write {}", self.file.path))
+                .err();
         }
         self.failure.clone().map_or(Ok(()), Err)
     }
@@ -146,7 +150,12 @@ impl Writer {
             last: self.previous.take(),
             file_id: self.file.id,
         };
-        if !self.file.cluster.call_until(&request, |closed| closed.result)?.result {
+        if !self
+            .file
+            .cluster
+            .call_until(&request, |closed| closed.result)?
+            .result
+        {
             return Err(Error::other("no datanode has reported its last block"));
         }
         Ok(())

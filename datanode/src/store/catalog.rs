@@ -103,6 +103,9 @@ impl State {
     /// Wraps, because a length may come from the name of a stray file.
     fn resize(&mut self, old: Option<Entry>, length: u64) {
         let old_length = old.map_or(0, |old| old.replica.block.length);
-        self.used_bytes = self.used_bytes.wrapping_add(length).wrapping_sub(old_length);
+        self.used_bytes = self
+            .used_bytes
+            .wrapping_add(length)
+            .wrapping_sub(old_length);
     }
 }

@@ -39,7 +39,12 @@ impl Directory {
     pub fn list(&self) -> Result<Vec<Replica>> {
         let mut replicas = Vec::new();
         for entry in fs::read_dir(&self.path)? {
-            replicas.extend(entry?.file_name().to_str().and_then(replica::parse_file_name));
+            replicas.extend(
+                entry?
+                    .file_name()
+                    .to_str()
+                    .and_then(replica::parse_file_name),
+            );
         }
         Ok(replicas)
     }

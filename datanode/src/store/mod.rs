@@ -97,14 +97,19 @@ impl Store {
         let _lock = self.lock(id);
         if let Some(old) = self.catalog.get(id) {
             let is_stale = old.replica.block.stamp < stamp
-                || old.replica.block.stamp == stamp && old.replica.state == ReplicaState::Interrupted;
+                || old.replica.block.stamp == stamp
+                    && old.replica.state == ReplicaState::Interrupted;
             if !is_stale || stamp < old.frozen_for {
                 let message = format!("the datanode already has blk_{id}");
                 return Err(Error::new(ErrorKind::AlreadyExists, message));
             }
             self.forget(old.replica)?;
         }
-        let replica = being_written(Block { id, stamp, length: 0 });
+        let replica = being_written(Block {
+            id,
+            stamp,
+            length: 0,
+        });
         let file = self.directory.create(replica)?;
         let file = ReplicaFile::create(file, &self.cluster_id, id, checksum);
         let file = file.or_else(|error| self.directory.remove(replica).and(Err(error)))?;
@@ -130,7 +135,10 @@ impl Store {
         }
         let mut file = self.open_file(old.replica, true)?;
         file.truncate(length)?;
-        let replica = being_written(Block { stamp: new_stamp, ..old.replica.block });
+        let replica = being_written(Block {
+            stamp: new_stamp,
+            ..old.replica.block
+        });
         self.directory.rename(old.replica, replica)?;
         let writer = Writer::new(self, replica, file, old.visible.max(*lengths.start()));
         // The file must not outgrow a name that a power cut could bring back.
@@ -165,17 +173,27 @@ impl Store {
             return Ok(());
         }
         if block.length > old.block.length {
-            return Err(Error::other(format!("the replica has only {} bytes", old.block.length)));
+            return Err(Error::other(format!(
+                "the replica has only {} bytes",
+                old.block.length
+            )));
         }
         let mut file = self.open_file(old, true)?;
         // Under an open name, a crash leaves a replica that is measured again at the next start.
-        let open = Replica { state: ReplicaState::Interrupted, ..old };
+        let open = Replica {
+            state: ReplicaState::Interrupted,
+            ..old
+        };
         if old.state == ReplicaState::Finalized {
             self.directory.rename(old, open)?;
-            self.catalog.put(Entry { replica: open, ..entry });
+            self.catalog.put(Entry {
+                replica: open,
+                ..entry
+            });
             self.directory.sync()?;
         }
-        file.truncate(block.length).inspect_err(|error| self.suspect(old, error))?;
+        file.truncate(block.length)
+            .inspect_err(|error| self.suspect(old, error))?;
         self.finalize(&mut file, open, block)
     }
 
@@ -207,7 +225,10 @@ impl Store {
 
     /// Makes `open` durable as `block`, and tells the namenode.
     fn finalize(&self, file: &mut ReplicaFile, open: Replica, block: Block) -> Result<()> {
-        let finalized = Replica { block, state: ReplicaState::Finalized };
+        let finalized = Replica {
+            block,
+            state: ReplicaState::Finalized,
+        };
         file.sync()?;
         self.directory.rename(open, finalized)?;
         let synced = self.directory.sync();
@@ -262,9 +283,14 @@ fn being_written(block: Block) -> Replica {
 }
 
 fn not_found(id: u64) -> Error {
-    Error::new(ErrorKind::ReplicaNotFound, format!("Replica not found for blk_{id}"))
+    Error::new(
+        ErrorKind::ReplicaNotFound,
+        format!("Replica not found for blk_{id}"),
+    )
 }
 
 fn superseded(id: u64) -> Error {
-    Error::other(format!("blk_{id} has been deleted, or taken over by a recovery"))
+    Error::other(format!(
+        "blk_{id} has been deleted, or taken over by a recovery"
+    ))
 }

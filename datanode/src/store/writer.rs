@@ -91,7 +91,8 @@ impl<'a> Writer<'a> {
 
     /// Removes a replica that nobody was promised, unless the turn has ended.
     pub fn discard(self) -> Result<()> {
-        self.claim().map_or(Ok(()), |(_lock, entry)| self.store.forget(entry.replica))
+        self.claim()
+            .map_or(Ok(()), |(_lock, entry)| self.store.forget(entry.replica))
     }
 
     /// Locks the block, if it is still this writer's turn.

@@ -17,6 +17,8 @@ pub mod create_flag {
     pub const OVERWRITE: u32 = 2;
     pub const APPEND: u32 = 4;
     pub const NEW_BLOCK: u32 = 32;
+    /// Plain replicas, even in an erasure-coded directory.
+    pub const SHOULD_REPLICATE: u32 = 128;
 }
 
 macro_rules! calls {

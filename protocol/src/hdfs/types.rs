@@ -1,6 +1,9 @@
 //! The messages that calls share: `hdfs.proto`.
 
+use std::ops::Range;
+
 use crate::datanode_calls::{Block, Datanode};
+use crate::{Error, ErrorKind};
 
 enums! {
     AdminState { Normal = 0, Decommissioning = 1, Decommissioned = 2 }
@@ -131,7 +134,42 @@ impl ExtendedBlock {
     }
 }
 
+impl LocatedBlock {
+    /// The block's bytes within its file.
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset.saturating_add(self.b.num_bytes)
+    }
+
+    /// Takes the replica at `index` out of every list that has it.
+    pub fn remove_replica(&mut self, index: usize) -> Option<DatanodeInfo> {
+        fn remove<T>(list: &mut Vec<T>, index: usize) -> Option<T> {
+            (index < list.len()).then(|| list.remove(index))
+        }
+        remove(&mut self.is_cached, index);
+        remove(&mut self.storage_types, index);
+        remove(&mut self.storage_ids, index);
+        remove(&mut self.locs, index)
+    }
+
+    /// The block with only its replica on `datanode`.
+    pub fn only_on(&self, datanode: &DatanodeInfo) -> Self {
+        let mut block = self.clone();
+        while let Some(other) = block.locs.iter().position(|node| node.id != datanode.id) {
+            block.remove_replica(other);
+        }
+        block
+    }
+}
+
 impl DatanodeId {
+    /// `error`, with this datanode named as its source.
+    pub fn blame(&self, error: &Error) -> Error {
+        // To callers, `Unreachable` and `AccessDenied` speak of the namenode.
+        let kind = Some(error.kind()).filter(|kind| *kind == ErrorKind::Corrupt);
+        let message = format!("datanode {}: {error}", self.transfer_address());
+        Error::new(kind.unwrap_or(ErrorKind::Io), message)
+    }
+
     /// The `ip:port` of the block transfer protocol, by which Java's client knows a datanode.
     pub fn transfer_address(&self) -> String {
         format!("{}:{}", self.ip_addr, self.xfer_port)

@@ -23,7 +23,8 @@ pub fn start_write_back(file: &File, range: Range<u64>) {
 pub fn send_file(socket: &TcpStream, file: &File, mut range: Range<u64>) -> io::Result<()> {
     while !range.is_empty() {
         let bytes = (range.end - range.start) as usize;
-        if retry_on_intr(|| rustix::fs::sendfile(socket, file, Some(&mut range.start), bytes))? == 0 {
+        if retry_on_intr(|| rustix::fs::sendfile(socket, file, Some(&mut range.start), bytes))? == 0
+        {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }

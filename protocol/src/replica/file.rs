@@ -81,7 +81,9 @@ impl ReplicaFile {
             let message = format!("bytes {start} to {end} are not in a replica of {length}");
             return Err(Error::invalid(message));
         }
-        let end = range.end.next_multiple_of(self.checksum.chunk_bytes() as u64);
+        let end = range
+            .end
+            .next_multiple_of(self.checksum.chunk_bytes() as u64);
         Ok(self.checksum.chunk_start(range.start)..end.min(self.length))
     }
 
@@ -148,7 +150,10 @@ impl ReplicaFile {
         }
         (self.length, self.durable) = (length, length);
         self.tail_sum.clear();
-        if let Some(run) = self.runs(self.checksum.chunk_start(length)..length, 0).next() {
+        if let Some(run) = self
+            .runs(self.checksum.chunk_start(length)..length, 0)
+            .next()
+        {
             self.tail_sum.resize(self.checksum.sums_bytes(run.bytes), 0);
             read_at(&self.file, &mut self.tail_sum, run.sums_at)?;
         }

@@ -52,7 +52,9 @@ impl ReplicaFile {
     pub fn append(&mut self, packet: &Packet, checksum: Checksum) -> Result<()> {
         let (offset, length) = (packet.header.offset, self.length);
         let held = length.checked_sub(offset).ok_or_else(|| {
-            Error::invalid(format!("a packet at byte {offset} leaves a gap after {length}"))
+            Error::invalid(format!(
+                "a packet at byte {offset} leaves a gap after {length}"
+            ))
         })?;
         let Some(new @ [_, ..]) = packet.data.get(held as usize..) else {
             return Ok(());
@@ -74,7 +76,8 @@ impl ReplicaFile {
         let last_byte = self.runs(length.saturating_sub(1)..length, 0).next();
         if let Some(last_byte) = last_byte.filter(|_| length != self.length) {
             let mut sum = Vec::new();
-            self.checksum.compute(&self.read_partial_chunk(length)?, &mut sum);
+            self.checksum
+                .compute(&self.read_partial_chunk(length)?, &mut sum);
             self.file.write_all_at(&sum, last_byte.sums_at)?;
             self.file.sync_data()?;
         }
@@ -107,7 +110,9 @@ impl ReplicaFile {
             self.file.sync_data()?;
         }
         for run in self.runs(first_chunk..end, usize::MAX) {
-            let skipped = self.checksum.sums_bytes((run.offset - first_chunk) as usize);
+            let skipped = self
+                .checksum
+                .sums_bytes((run.offset - first_chunk) as usize);
             let part = &sums[skipped..][..self.checksum.sums_bytes(run.bytes)];
             self.file.write_all_at(part, run.sums_at)?;
         }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustix::net::{RecvFlags, recv};
+
 use super::{Connection, OpWriteBlock, Packet, PipelineAck, Pool, Status};
 use crate::hdfs::{DatanodeId, DatanodeInfo};
 use crate::{Error, net};
@@ -11,7 +13,7 @@ use crate::{Error, net};
 const TIMEOUT_PER_NODE: Duration = Duration::from_secs(5);
 
 /// A pipeline's failure, and the datanode to blame.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Fault {
     /// The datanode's place in the pipeline.
     pub node: usize,
@@ -45,7 +47,8 @@ impl Pipeline {
         let timeout = net::TIMEOUT + TIMEOUT_PER_NODE * nodes.len() as u32;
         let (response, connection) = pool.start(&first.id, &op, timeout)?;
         if let Err(error) = response.check() {
-            let is_bad = |node: &DatanodeInfo| node.id.transfer_address() == response.first_bad_link;
+            let is_bad =
+                |node: &DatanodeInfo| node.id.transfer_address() == response.first_bad_link;
             let node = nodes.iter().position(is_bad).unwrap_or(0);
             return Err(Fault { node, error });
         }
@@ -71,6 +74,19 @@ impl Pipeline {
     pub fn flush(&mut self) -> Result<(), Fault> {
         let sent = self.connection.flush();
         sent.map_err(|error| self.blame(error.into()))
+    }
+
+    /// Whether [`Self::next_ack`] has something to read already.
+    pub fn has_ack(&self) -> bool {
+        let peek = || {
+            recv(
+                self.connection.socket(),
+                &mut [0],
+                RecvFlags::PEEK | RecvFlags::DONTWAIT,
+            )
+            .is_ok()
+        };
+        !self.connection.buffered().is_empty() || peek()
     }
 
     /// Waits until every datanode has the next packet, and returns its sequence number.
