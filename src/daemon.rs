@@ -72,7 +72,7 @@ fn serve(role: Role, settings: &Settings, ready: impl FnOnce(Settings)) -> Resul
     };
     match role {
         Role::Namenode => namenode::run(settings, ready),
-        //- Role::Datanode => datanode::run(settings, ready),
+        Role::Datanode => datanode::run(settings, ready),
         Role::Jobtracker => jobtracker::run(settings, ready),
         Role::Tasktracker => tasktracker::run(settings, ready),
         //- Role::Web => web::run(settings, ready),

@@ -119,7 +119,7 @@ impl Command {
             Self::Jar(HadoopArgs { args }) => return jar::run(args),
             //- Self::Streaming(HadoopArgs { args }) => return Ok(streaming::main(args)),
             Self::Job(HadoopArgs { args }) => return Ok(client::jobs::main(args)),
-            //- Self::Fsck(HadoopArgs { args }) => return Ok(client::fsck::main(args)),
+            Self::Fsck(HadoopArgs { args }) => return Ok(client::fsck::main(args)),
             //- Self::Dfsadmin(HadoopArgs { args }) => return Ok(client::dfsadmin::main(args)),
             Self::Distcp(HadoopArgs { args }) => return Ok(client::distcp::main(args)),
             Self::Demo(options) => demo::run(&options)?,

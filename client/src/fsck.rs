@@ -16,7 +16,8 @@ use crate::hdfs::Hdfs;
 use crate::hdfs::status::entry_path;
 use crate::options::GenericOptions;
 
-const USAGE: &str = "Usage: howdah fsck [PATH] [-files [-blocks [-locations | -racks]]] [-openforwrite]";
+const USAGE: &str =
+    "Usage: howdah fsck [PATH] [-files [-blocks [-locations | -racks]]] [-openforwrite]";
 
 /// Runs the command. The exit code is 0 for a healthy tree, 1 for a corrupt one and 255 for a failure.
 pub fn main(args: Vec<String>) -> u8 {
@@ -38,7 +39,8 @@ fn run(args: Vec<String>) -> Result<bool> {
     let file_systems = generic.file_systems()?;
     let (fs, path) = file_systems.resolve(options.path.as_deref().unwrap_or("/"))?;
     let authority = fs.uri().strip_prefix("hdfs://");
-    let authority = authority.ok_or_else(|| Error::invalid(format!("FileSystem is {}", fs.uri())))?;
+    let authority =
+        authority.ok_or_else(|| Error::invalid(format!("FileSystem is {}", fs.uri())))?;
     let user = file_systems.user();
     let hdfs = Hdfs::connect(authority, &generic.settings, user)?;
     let missing = || Error::new(ErrorKind::NotFound, format!("Path '{path}' does not exist"));
@@ -52,7 +54,11 @@ fn run(args: Vec<String>) -> Result<bool> {
         totals: Totals::default(),
         out: BufWriter::new(io::stdout().lock()),
     };
-    writeln!(check.out, "FSCK started by {user} (auth:SIMPLE) for path {path} at {}\n", now())?;
+    writeln!(
+        check.out,
+        "FSCK started by {user} (auth:SIMPLE) for path {path} at {}\n",
+        now()
+    )?;
     if root.is_dir {
         check.directory(&path)?;
     } else {
@@ -61,11 +67,18 @@ fn run(args: Vec<String>) -> Result<bool> {
 
     let is_healthy = check.totals.missing + check.totals.corrupt == 0;
     let verdict = if is_healthy { "HEALTHY" } else { "CORRUPT" };
-    let racks: HashSet<_> = datanodes.iter().map(|datanode| &datanode.location).collect();
+    let racks: HashSet<_> = datanodes
+        .iter()
+        .map(|datanode| &datanode.location)
+        .collect();
     writeln!(check.out, "\nStatus: {verdict}")?;
     check.summary(racks.len(), hdfs.server_defaults()?.replication)?;
     let elapsed_ms = started.elapsed().as_millis();
-    writeln!(check.out, "FSCK ended at {} in {elapsed_ms} milliseconds\n\n", now())?;
+    writeln!(
+        check.out,
+        "FSCK ended at {} in {elapsed_ms} milliseconds\n\n",
+        now()
+    )?;
     writeln!(check.out, "The filesystem under path '{path}' is {verdict}")?;
     check.out.flush()?;
     Ok(is_healthy)
@@ -95,7 +108,9 @@ impl Options {
                     return Err(Error::invalid(format!("Illegal option {arg}\n{USAGE}")));
                 }
                 _ if options.path.is_some() => {
-                    return Err(Error::invalid(format!("can only operate on one path at a time '{arg}'")));
+                    return Err(Error::invalid(format!(
+                        "can only operate on one path at a time '{arg}'"
+                    )));
                 }
                 _ => options.path = Some(arg.clone()),
             }
@@ -159,12 +174,19 @@ impl<W: Write> Check<'_, W> {
         self.totals.files += 1;
         self.totals.bytes += file.length;
         let replication = file.block_replication;
-        let problems = located.blocks.iter().filter_map(|block| self.count(block, replication));
+        let problems = located
+            .blocks
+            .iter()
+            .filter_map(|block| self.count(block, replication));
         let problems: Vec<_> = problems.collect();
 
         if self.options.files || located.under_construction {
             let (bytes, blocks) = (file.length, located.blocks.len());
-            let open = if located.under_construction { ", OPENFORWRITE" } else { "" };
+            let open = if located.under_construction {
+                ", OPENFORWRITE"
+            } else {
+                ""
+            };
             let verdict = if problems.is_empty() { " OK" } else { "" };
             writeln!(
                 self.out,
@@ -195,7 +217,10 @@ impl<W: Write> Check<'_, W> {
         let (pool, id) = (&block.b.pool_id, block.b.block_id);
         if block.locs.is_empty() {
             totals.missing += 1;
-            Some(format!("MISSING block blk_{id} of size {} B.", block.b.num_bytes))
+            Some(format!(
+                "MISSING block blk_{id} of size {} B.",
+                block.b.num_bytes
+            ))
         } else if block.corrupt {
             totals.corrupt += 1;
             Some(format!("CORRUPT blockpool {pool} block blk_{id}"))
@@ -212,7 +237,12 @@ impl<W: Write> Check<'_, W> {
     }
 
     fn block(&mut self, index: usize, block: &LocatedBlock) -> io::Result<()> {
-        write!(self.out, "{index}. {} len={}", block_name(block), block.b.num_bytes)?;
+        write!(
+            self.out,
+            "{index}. {} len={}",
+            block_name(block),
+            block.b.num_bytes
+        )?;
         match live_replicas(block) {
             0 => write!(self.out, " MISSING!")?,
             live => write!(self.out, " Live_repl={live}")?,
@@ -224,7 +254,10 @@ impl<W: Write> Check<'_, W> {
                     format!("{}/{address}", datanode.location)
                 } else {
                     // The node's name stands where Hadoop has the id of a disk.
-                    format!("DatanodeInfoWithStorage[{address},{},DISK]", datanode.node_name())
+                    format!(
+                        "DatanodeInfoWithStorage[{address},{},DISK]",
+                        datanode.node_name()
+                    )
                 }
             });
             write!(self.out, "  [{}]", places.collect::<Vec<_>>().join(", "))?;
@@ -242,7 +275,8 @@ impl<W: Write> Check<'_, W> {
             open => format!(" (Files currently being written: {open})"),
         };
         let average = totals.bytes.checked_div(totals.blocks);
-        let average = average.map_or_else(String::new, |bytes| format!(" (avg. block size {bytes} B)"));
+        let average =
+            average.map_or_else(String::new, |bytes| format!(" (avg. block size {bytes} B)"));
         let readable = totals.blocks - totals.missing - totals.corrupt;
         [
             format!(" Number of data-nodes:\t{}", self.datanodes),
@@ -253,13 +287,25 @@ impl<W: Write> Check<'_, W> {
             format!(" Total files:\t{}{open}", totals.files),
             format!(" Total blocks (validated):\t{}{average}", totals.blocks),
             format!(" Minimally replicated blocks:\t{}", of_blocks(readable)),
-            format!(" Over-replicated blocks:\t{}", of_blocks(totals.over_replicated)),
-            format!(" Under-replicated blocks:\t{}", of_blocks(totals.under_replicated)),
+            format!(
+                " Over-replicated blocks:\t{}",
+                of_blocks(totals.over_replicated)
+            ),
+            format!(
+                " Under-replicated blocks:\t{}",
+                of_blocks(totals.under_replicated)
+            ),
             format!(" Default replication factor:\t{default_replication}"),
-            format!(" Average block replication:\t{:?}", ratio(totals.replicas, totals.blocks)),
+            format!(
+                " Average block replication:\t{:?}",
+                ratio(totals.replicas, totals.blocks)
+            ),
             format!(" Missing blocks:\t\t{}", totals.missing),
             format!(" Corrupt blocks:\t\t{}", totals.corrupt),
-            format!(" Missing replicas:\t\t{}", share(totals.missing_replicas, totals.wanted_replicas)),
+            format!(
+                " Missing replicas:\t\t{}",
+                share(totals.missing_replicas, totals.wanted_replicas)
+            ),
         ]
         .iter()
         .try_for_each(|line| writeln!(self.out, "{line}"))
@@ -268,15 +314,24 @@ impl<W: Write> Check<'_, W> {
 
 /// A namenode lists corrupt replicas only when there is no other.
 fn live_replicas(block: &LocatedBlock) -> u64 {
-    if block.corrupt { 0 } else { block.locs.len() as u64 }
+    if block.corrupt {
+        0
+    } else {
+        block.locs.len() as u64
+    }
 }
 
 fn block_name(block: &LocatedBlock) -> String {
     let block = &block.b;
-    format!("{}:blk_{}_{}", block.pool_id, block.block_id, block.generation_stamp)
+    format!(
+        "{}:blk_{}_{}",
+        block.pool_id, block.block_id, block.generation_stamp
+    )
 }
 
 /// The time as Java prints it.
 fn now() -> String {
-    jiff::Zoned::now().strftime("%a %b %d %H:%M:%S %Z %Y").to_string()
+    jiff::ZonedDateTime::now()
+        .strftime("%a %b %d %H:%M:%S %Z %Y")
+        .to_string()
 }

@@ -64,14 +64,21 @@ impl Reader {
     /// Fills the front of `out` with verified bytes from the start of the chunk that holds the
     /// position, and says which bytes of the file they are. `out` has room for a chunk.
     fn fetch(&mut self, out: &mut [u8]) -> Result<Range<u64>> {
-        let index = self.blocks.partition_point(|block| block.range().end <= self.position);
+        let index = self
+            .blocks
+            .partition_point(|block| block.range().end <= self.position);
         let mut read = self.read_block(index, out);
         // Replicas move, datanodes restart on other ports, and tokens expire.
         if read.is_err() && self.refresh() {
             read = self.read_block(index, out).or(read);
         }
         let block = &self.blocks[index];
-        let what = || format!("Could not obtain block blk_{} of {}", block.b.block_id, self.path);
+        let what = || {
+            format!(
+                "Could not obtain block blk_{} of {}",
+                block.b.block_id, self.path
+            )
+        };
         let read = read.context(what)?;
         Ok(block.offset + read.start..block.offset + read.end.min(block.b.num_bytes))
     }
