@@ -1,8 +1,10 @@
 //! Shipped programs and files, each stored as it came, under the digest of its bytes.
+//!
+//! Nothing is synced: whoever relies on a file checks its digest first.
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -36,13 +38,17 @@ impl FileStore {
         Ok(self.read(digest)?.set_modified(SystemTime::now())?)
     }
 
+    /// Like [`Self::keep`], and also fails if the file has rotted, so that it is sent again.
+    pub fn verify(&self, digest: &str) -> Result<()> {
+        self.keep(digest)?;
+        copy_verified(self.read(digest)?, &mut io::sink(), digest)
+    }
+
     /// Stores `bytes` if they match `digest`, and makes room among the files not `in_use`.
     pub fn store(&self, digest: &str, bytes: impl Read, in_use: &HashSet<String>) -> Result<()> {
         let path = self.path(digest)?;
         let mut file = NamedTempFile::new_in(&self.dir)?;
         copy_verified(bytes, file.as_file_mut(), digest)?;
-        // A name that outlived its bytes would keep clients from ever sending them again.
-        file.as_file().sync_all()?;
         file.persist(path).map_err(|failed| failed.error)?;
         let spare = |name: &str, age| age < GRACE || in_use.contains(name);
         prune(&self.dir, MAX_BYTES, MAX_FILES, spare)

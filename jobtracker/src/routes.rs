@@ -55,7 +55,7 @@ async fn upload(State(tracker): State<Shared>, Path(digest): Path<String>, body:
 }
 
 async fn has_file(tracker: Shared, call: HasFile) -> Result<bool> {
-    blocking(move || Ok(tracker.files.keep(&call.digest).is_ok())).await
+    blocking(move || Ok(tracker.files.verify(&call.digest).is_ok())).await
 }
 
 async fn get_report(tracker: Shared, GetReport { job, after }: GetReport) -> Result<JobReport> {
