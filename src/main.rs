@@ -81,7 +81,9 @@ struct HadoopArgs {
 fn main() -> ExitCode {
     if mapreduce::is_worker() {
         let jobs = examples::jobs();
-        return mapreduce::serve(&jobs.iter().map(|job| &**job).collect::<Vec<_>>()).into();
+        let mut jobs: Vec<_> = jobs.iter().map(|job| &**job).collect();
+        jobs.push(&streaming::StreamJob);
+        return mapreduce::serve(&jobs).into();
     }
     let name = protocol::invoked_name();
     match run(&name) {
@@ -117,7 +119,7 @@ impl Command {
         match self {
             Self::Dfs(HadoopArgs { args }) => return Ok(client::shell::main(args)),
             Self::Jar(HadoopArgs { args }) => return jar::run(args),
-            //- Self::Streaming(HadoopArgs { args }) => return Ok(streaming::main(args)),
+            Self::Streaming(HadoopArgs { args }) => return Ok(streaming::main(args)),
             Self::Job(HadoopArgs { args }) => return Ok(client::jobs::main(args)),
             Self::Fsck(HadoopArgs { args }) => return Ok(client::fsck::main(args)),
             //- Self::Dfsadmin(HadoopArgs { args }) => return Ok(client::dfsadmin::main(args)),

@@ -28,6 +28,8 @@ pub struct LineReader<R> {
     buffer: Vec<u8>,
     /// What is read and not yet handed out.
     pending: Range<usize>,
+    /// How much of `pending` was known to hold no line end when the source last failed.
+    searched: usize,
     /// Where `pending` starts in the file.
     offset: u64,
     /// The last offset at which one of our lines may start.
@@ -59,6 +61,7 @@ impl<R: Read> LineReader<R> {
             source,
             buffer: vec![0; LANES],
             pending: 0..0,
+            searched: 0,
             offset: split.start,
             last_start: split.end,
             skipping: split.start > 0,
@@ -77,10 +80,16 @@ impl<R: Read> LineReader<R> {
         self.oversized.unwrap_or(0)
     }
 
-    /// The next run of whole lines, as soon as the source has given one.
+    /// What the lines are read from.
+    pub fn source(&mut self) -> &mut R {
+        &mut self.source
+    }
+
+    /// The next run of whole lines, as soon as the source has given one. If the source would
+    /// block, this may be called again.
     pub fn next_lines(&mut self) -> io::Result<Option<Lines<'_>>> {
         // Searching only new bytes keeps a very long line linear.
-        let mut searched = 0;
+        let mut searched = std::mem::take(&mut self.searched);
         while self.offset <= self.last_start {
             let pending = &self.buffer[self.pending.clone()];
             // A CR at the very end may be half of a CRLF.
@@ -104,7 +113,7 @@ impl<R: Read> LineReader<R> {
                     self.abandon_line()?;
                     self.consume(std::mem::take(&mut searched));
                 }
-                self.fill()?;
+                self.fill().inspect_err(|_| self.searched = searched)?;
             }
         }
         Ok(None)
@@ -146,6 +155,7 @@ impl<R: Read> LineReader<R> {
         let kept = self.pending.len();
         if self.pending.start > 0 {
             self.buffer.copy_within(self.pending.clone(), 0);
+            self.pending = 0..kept;
         }
         let left = self.last_start.saturating_sub(self.offset + kept as u64);
         let wanted = (left.min(READ_BYTES as u64) as usize + OVERRUN_BYTES).max(kept);

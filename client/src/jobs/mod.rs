@@ -13,6 +13,7 @@ pub use cache::{FileCache, copy_verified, prune};
 pub use command::main;
 pub use commit::Staging;
 pub use console::{counter_report, log, log_outcome};
+pub use ship::split_link;
 pub use worker::{Ending, KillSwitch, MapOutputLog, TaskLimits, Worker, tail};
 
 use protocol::control::{BlockingClient, Call};

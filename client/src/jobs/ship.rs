@@ -53,10 +53,7 @@ pub(super) fn pack_files(
     let files = files.iter().map(|source| (source, false));
     let mut shipped: Vec<ShippedFile> = Vec::new();
     for (source, is_archive) in files.chain(archives.iter().map(|source| (source, true))) {
-        let (location, link) = match source.rsplit_once('#') {
-            Some((location, link)) if !Path::new(source).exists() => (location, Some(link)),
-            _ => (&**source, None),
-        };
+        let (location, link) = split_link(source);
         let (fs, path) = file_systems.resolve_local(location)?;
         let missing = || {
             Error::new(
@@ -87,6 +84,14 @@ pub(super) fn digest_of(file: &mut File) -> Result<String> {
     let digest = blake3::Hasher::new().update_reader(&*file)?.finalize();
     file.rewind()?;
     Ok(digest.to_string())
+}
+
+/// An entry of `-files` or `-archives` as its location and its `#name`.
+pub fn split_link(source: &str) -> (&str, Option<&str>) {
+    match source.rsplit_once('#') {
+        Some((location, link)) if !Path::new(source).exists() => (location, Some(link)),
+        _ => (source, None),
+    }
 }
 
 fn archive_kind(path: &str) -> Result<ShippedKind> {

@@ -115,8 +115,9 @@ impl<'a> Submission<'a> {
         })
     }
 
-    /// With no jobtracker named, local files mean a local run, as they do in Hadoop.
-    fn is_local(&self) -> bool {
+    /// Whether the job will run with no daemons. With no jobtracker named, local files mean a
+    /// local run, as they do in Hadoop.
+    pub fn is_local(&self) -> bool {
         let on_local_files = || {
             self.driver
                 .file_systems

@@ -1,11 +1,13 @@
 //! The calls that only Linux has, in one place so that another system can follow.
 
 mod file_io;
+mod pipe;
 mod process;
 mod process_tree;
 mod socket_owner;
 
 pub use file_io::{send_file, start_write_back};
+pub use pipe::grow_pipe;
 pub use process::Process;
 pub use process_tree::{adopt_descendants, has_children, kill_descendants};
 pub use socket_owner::socket_owner;

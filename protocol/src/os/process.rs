@@ -1,6 +1,6 @@
 //! A handle on a process that is not our child, which cannot pass to a later one with the same pid.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -53,5 +53,12 @@ impl Process {
             let pending = pending.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
             pending.is_some_and(|mask| mask & fatal != 0)
         })
+    }
+}
+
+/// The descriptor turns readable when the process ends.
+impl AsFd for Process {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.handle.as_fd()
     }
 }

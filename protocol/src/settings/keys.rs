@@ -32,12 +32,46 @@ pub const REDUCES: &str = "mapreduce.job.reduces";
 pub const JOB_NAME: &str = "mapreduce.job.name";
 
 /// Hadoop's deprecated names, each with its current one.
+#[rustfmt::skip]
 pub const DEPRECATED: &[(&str, &str)] = &[
     ("dfs.block.size", BLOCK_SIZE),
     ("fs.default.name", DEFAULT_FS),
+    ("io.sort.factor", "mapreduce.task.io.sort.factor"),
+    ("io.sort.mb", "mapreduce.task.io.sort.mb"),
+    ("job.local.dir", "mapreduce.job.local.dir"),
+    ("key.value.separator.in.input.line", "mapreduce.input.keyvaluelinerecordreader.key.value.separator"),
+    ("map.input.file", "mapreduce.map.input.file"),
+    ("map.input.length", "mapreduce.map.input.length"),
+    ("map.input.start", "mapreduce.map.input.start"),
+    ("map.output.key.field.separator", "mapreduce.map.output.key.field.separator"),
+    ("mapred.input.dir", "mapreduce.input.fileinputformat.inputdir"),
+    ("mapred.input.dir.recursive", "mapreduce.input.fileinputformat.input.dir.recursive"),
+    ("mapred.job.id", "mapreduce.job.id"),
     ("mapred.job.name", JOB_NAME),
     ("mapred.job.tracker", JOBTRACKER_ADDRESS),
+    ("mapred.line.input.format.linespermap", "mapreduce.input.lineinputformat.linespermap"),
+    ("mapred.linerecordreader.maxlength", "mapreduce.input.linerecordreader.line.maxlength"),
+    ("mapred.map.max.attempts", "mapreduce.map.maxattempts"),
+    ("mapred.map.tasks", "mapreduce.job.maps"),
+    ("mapred.max.split.size", "mapreduce.input.fileinputformat.split.maxsize"),
+    ("mapred.min.split.size", "mapreduce.input.fileinputformat.split.minsize"),
+    ("mapred.output.compress", "mapreduce.output.fileoutputformat.compress"),
+    ("mapred.output.compression.codec", "mapreduce.output.fileoutputformat.compress.codec"),
+    ("mapred.output.compression.type", "mapreduce.output.fileoutputformat.compress.type"),
+    ("mapred.output.dir", "mapreduce.output.fileoutputformat.outputdir"),
+    ("mapred.output.key.comparator.class", "mapreduce.job.output.key.comparator.class"),
+    ("mapred.reduce.max.attempts", "mapreduce.reduce.maxattempts"),
     ("mapred.reduce.tasks", REDUCES),
+    ("mapred.task.id", "mapreduce.task.attempt.id"),
+    ("mapred.task.is.map", "mapreduce.task.ismap"),
+    ("mapred.task.partition", "mapreduce.task.partition"),
+    ("mapred.task.timeout", "mapreduce.task.timeout"),
+    ("mapred.text.key.comparator.options", "mapreduce.partition.keycomparator.options"),
+    ("mapred.text.key.partitioner.options", "mapreduce.partition.keypartitioner.options"),
+    ("mapred.textoutputformat.separator", "mapreduce.output.textoutputformat.separator"),
+    ("mapred.tip.id", "mapreduce.task.id"),
+    ("mapred.work.output.dir", "mapreduce.task.output.dir"),
+    ("user.name", "mapreduce.job.user.name"),
 ];
 
 pub(super) fn current(key: &str) -> &str {
