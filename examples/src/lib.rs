@@ -3,7 +3,18 @@
 //! Each is written on the public job API alone, and is short enough to learn from. Those that Hadoop
 //! has too take its arguments and write its bytes.
 
+mod calls;
+mod clean;
+mod dedup;
+mod grep;
+mod invertedindex;
+mod join;
+mod kmeans;
+mod maxtemp;
+mod options;
+mod pi;
 mod secondarysort;
+mod sort;
 mod teragen;
 mod terasort;
 mod teravalidate;
@@ -21,7 +32,17 @@ struct Example {
 }
 
 const EXAMPLES: &[Example] = &[
+    calls::EXAMPLE,
+    clean::EXAMPLE,
+    dedup::EXAMPLE,
+    grep::EXAMPLE,
+    invertedindex::EXAMPLE,
+    join::EXAMPLE,
+    kmeans::EXAMPLE,
+    maxtemp::EXAMPLE,
+    pi::EXAMPLE,
     secondarysort::EXAMPLE,
+    sort::EXAMPLE,
     teragen::EXAMPLE,
     terasort::EXAMPLE,
     teravalidate::EXAMPLE,

@@ -31,9 +31,7 @@ fn job() -> Job<str, ()> {
 }
 
 fn parse(line: Line, out: &mut Emitter<IntPair, i32>) -> Result<()> {
-    let mut numbers = line
-        .words()
-        .map(|word| -> Result<i32> { Ok(str::from_utf8(word)?.parse()?) });
+    let mut numbers = line.words().map(mapreduce::parse::<i32>);
     let Some(first) = numbers.next().transpose()? else {
         return Ok(());
     };

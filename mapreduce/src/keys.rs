@@ -26,6 +26,8 @@ pub const KEY_VALUE_SEPARATOR: &str =
 pub const LINES_PER_MAP: &str = "mapreduce.input.lineinputformat.linespermap";
 /// The size of a record of [`crate::input::FixedLengthInput`].
 pub const RECORD_LENGTH: &str = "fixedlengthinputformat.record.length";
+/// The byte between the fields of [`crate::input::CsvInput`], where a file's first row misleads.
+pub const CSV_SEPARATOR: &str = "howdah.input.csv.separator";
 /// What stands between a key and its value in text output.
 pub const OUTPUT_SEPARATOR: &str = "mapreduce.output.textoutputformat.separator";
 /// Whether text output keeps the separator before an empty value.

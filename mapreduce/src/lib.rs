@@ -40,13 +40,13 @@ pub mod testing;
 pub mod writable;
 
 pub use client::fs;
-pub use formats::lines::Line;
+pub use formats::lines::{Line, Lines};
 pub use protocol::jobs::{Counter, Counters};
 pub use protocol::{Context, Error, ErrorKind, Result, Settings};
 
 pub use definition::JobDefinition;
 pub use driver::{Driver, RunningJob, Submission, exit_code, main};
-pub use input::TextInput;
+pub use input::{TextInput, parse};
 pub use job::{Emitter, Fold, Identity, Job, JobBuilder, Mapper, Reducer, Sum, Values, job};
 pub use task::{TaskContext, is_worker, serve};
 pub use writable::{Text, Writable};

@@ -27,9 +27,7 @@ impl Staging {
     /// Refuses an `output` path that exists, and makes the staging folder. That is a sibling of
     /// `output`, or of its first missing ancestor, so that a failed job leaves no new parents.
     pub fn create(fs: Arc<dyn FileSystem>, output: &str, job: JobId) -> Result<Self> {
-        if fs.status(output)?.is_some() {
-            return Err(already_exists(&*fs, output));
-        }
+        Self::check_absent(&*fs, output)?;
         let mut base = output;
         while let Some(above) = parent(base) {
             base = above;
@@ -42,6 +40,12 @@ impl Staging {
         created.context(|| format!("cannot create {}{output}", fs.uri()))?;
         let output = output.to_owned();
         Ok(Self { fs, output, dir })
+    }
+
+    /// Refuses an `output` path that exists.
+    pub fn check_absent(fs: &dyn FileSystem, output: &str) -> Result<()> {
+        let found = fs.status(output)?;
+        found.map_or(Ok(()), |_| Err(already_exists(fs, output)))
     }
 
     /// The full URI of the staging folder.

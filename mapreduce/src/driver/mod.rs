@@ -20,7 +20,7 @@ use protocol::{Context, Error, ErrorKind, Result, Settings};
 pub use submission::{RunningJob, Submission};
 
 use crate::JobDefinition;
-use crate::input::Planner;
+use crate::input::{InputFile, Planner, split_commas};
 
 /// The `main` of a program with `jobs`. In a worker it runs their tasks. Otherwise it calls `drive`,
 /// which runs them in whatever order it likes.
@@ -145,7 +145,7 @@ impl Driver {
     /// suits a small result that decides what runs next.
     pub fn read(&self, path: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        for file in self.planner(self.settings(), &[path.to_owned()]).files()? {
+        for file in self.files(path)? {
             self.open(&file.uri)?
                 .read_to_end(&mut bytes)
                 .context(|| &file.uri)?;
@@ -153,7 +153,25 @@ impl Driver {
         Ok(bytes)
     }
 
-    fn open(&self, uri: &str) -> Result<Box<dyn Read + Send>> {
+    /// The files that `paths` names as an input.
+    pub fn files(&self, paths: &str) -> Result<Vec<InputFile>> {
+        self.planner(self.settings(), &[paths.to_owned()]).files()
+    }
+
+    /// Turns a comma list of paths into full URIs, which mean the same in a task.
+    pub fn qualify(&self, paths: &str) -> Result<String> {
+        let resolved = split_commas(paths).map(|path| self.file_systems.resolve(path));
+        let uris = resolved.map(|found| found.map(|(fs, path)| format!("{}{path}", fs.uri())));
+        Ok(uris.collect::<Result<Vec<_>>>()?.join(","))
+    }
+
+    /// Fails as a job would if `output` exists. A chain of jobs calls it before its first one.
+    pub fn check_output(&self, output: &str) -> Result<()> {
+        let (fs, path) = self.file_systems.resolve(output)?;
+        client::jobs::Staging::check_absent(&*fs, &path)
+    }
+
+    pub(crate) fn open(&self, uri: &str) -> Result<Box<dyn Read + Send>> {
         let (fs, path) = self.file_systems.resolve(uri)?;
         Codec::unpack(&path, fs.open(&path)?).context(|| uri)
     }

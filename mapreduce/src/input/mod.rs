@@ -1,20 +1,26 @@
 //! How a job's input becomes splits, and a split records.
 
 mod binary;
+mod csv;
 mod planner;
 mod rows;
 mod sequence;
 mod split;
 mod text;
 
-use protocol::Result;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use protocol::{Error, Result};
 
 pub use binary::{FixedLengthInput, WholeFileInput};
+pub use csv::{CsvInput, Row};
+pub(crate) use planner::split_commas;
 pub use planner::{InputFile, Planner};
 pub use rows::Rows;
 pub use sequence::SequenceInput;
 pub use split::{InputSplit, SplitReader};
-pub use text::{KeyValueInput, NLineInput, TextInput};
+pub use text::{KeyValueInput, NLineInput, TextInput, TextRuns};
 
 use crate::TaskContext;
 
@@ -43,4 +49,27 @@ pub trait InputFormat: Send + Sync + 'static {
     fn surroundings<'a>(_record: &Self::Record<'a>) -> &'a [u8] {
         &[]
     }
+
+    /// How much the record adds to the counter `Map input records`.
+    #[inline(always)]
+    fn count(_record: &Self::Record<'_>) -> u64 {
+        1
+    }
+}
+
+/// Reads a number, or anything else with `FromStr`, from text. The error shows the text.
+#[inline]
+pub fn parse<T: FromStr<Err: Display>>(text: impl AsRef<[u8]>) -> Result<T> {
+    let text = text.as_ref();
+    let refuse = |cause: &dyn Display| Error::invalid(format!("{}: {cause}", quoted(text)));
+    let text = str::from_utf8(text).map_err(|error| refuse(&error))?;
+    text.trim().parse().map_err(|error| refuse(&error))
+}
+
+/// The start of `text`, in a form that is safe on a terminal.
+fn quoted(text: &[u8]) -> String {
+    const SHOWN_BYTES: usize = 200;
+    let shown = String::from_utf8_lossy(&text[..text.len().min(SHOWN_BYTES)]);
+    let more = if text.len() > SHOWN_BYTES { "..." } else { "" };
+    format!("{shown:?}{more}")
 }

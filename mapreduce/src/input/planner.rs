@@ -165,7 +165,7 @@ fn is_visible(status: &FileStatus) -> bool {
 }
 
 /// Splits at commas, except those of a glob's `{a,b}`.
-fn split_commas(list: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn split_commas(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0_usize;
     list.split(move |letter| {
         match letter {

@@ -1,15 +1,15 @@
 //! Hadoop's `SequenceFileInputFormat`.
 
 use std::borrow::Cow;
-use std::io::Seek;
+use std::io::{BufRead, BufReader, Seek};
 use std::marker::PhantomData;
 
-use formats::sequence::Reader;
+use formats::sequence::{Reader, sniff};
 use protocol::{Context, Error, Result};
 
 use super::{InputFormat, InputSplit, Planner, SplitReader};
 use crate::writable::Class;
-use crate::{TaskContext, Writable};
+use crate::{Driver, TaskContext, Writable};
 
 /// Reads SequenceFiles of keys `K` and values `V`. [`crate::Text`] also reads `BytesWritable`.
 pub struct SequenceInput<K: ?Sized, V: ?Sized>(PhantomData<fn(&K, &V)>);
@@ -21,6 +21,47 @@ impl<K: ?Sized, V: ?Sized> Default for SequenceInput<K, V> {
 }
 
 impl SequenceInput<[u8], [u8]> {
+    /// The classes of the keys and values in the file `uri`, or `None` if it is no SequenceFile.
+    pub fn classes(driver: &Driver, uri: &str) -> Result<Option<(Class, Class)>> {
+        let mut file = BufReader::new(driver.open(uri)?);
+        let mut read = || -> std::io::Result<_> {
+            if !sniff(file.fill_buf()?) {
+                return Ok(None);
+            }
+            let reader = Reader::new(&mut file)?;
+            let header = reader.header();
+            let key = Class::from_class(&header.key_class)?;
+            Ok(Some((key, Class::from_class(&header.value_class)?)))
+        };
+        read().context(|| uri)
+    }
+
+    /// Reads a split whose `classes` are known only at run time. Keys and values are the bytes that
+    /// [`Writable::from_java`] takes.
+    pub fn read_as(
+        task: &TaskContext,
+        split: &InputSplit,
+        (key_class, value_class): (Class, Class),
+        mut each: impl FnMut((&[u8], &[u8])) -> Result<()>,
+    ) -> Result<()> {
+        let (mut reader, uri) = (Self::open_raw(task, split)?, || &split.uri);
+        let (header, wanted) = (reader.header(), (key_class.class(), value_class.class()));
+        let found = (&*header.key_class, &*header.value_class);
+        if found != wanted {
+            return Err(Error::invalid(format!(
+                "{} holds {found:?}, and the job reads {wanted:?}",
+                uri()
+            )));
+        }
+        while let Some((key, value)) = reader.next_record().context(uri)? {
+            each((
+                key_class.payload(key).context(uri)?,
+                value_class.payload(value).context(uri)?,
+            ))?;
+        }
+        Ok(())
+    }
+
     /// Opens a split for a caller that reads serialized records of any class.
     pub fn open_raw(task: &TaskContext, split: &InputSplit) -> Result<Reader<SplitReader>> {
         let mut file = split.open(task)?;

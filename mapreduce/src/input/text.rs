@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytes;
 use formats::lines::{Line, LineReader, Lines, MAX_LINE_BYTES};
 use formats::{Bzip2Split, Codec, sequence};
-use protocol::{Context, Error, Result, Settings};
+use protocol::{Context, Error, ErrorKind, Result, Settings};
 
 use super::planner::check_count;
-use super::{InputFile, InputFormat, InputSplit, Planner};
+use super::{InputFile, InputFormat, InputSplit, Planner, quoted};
 use crate::{TaskContext, keys};
 
 type Source = Box<dyn Read + Send>;
@@ -58,6 +58,16 @@ fn report_skipped(task: &TaskContext, lines: u64) {
     }
 }
 
+/// Says which line a mapper refused. Other errors, such as a full disk, are not the line's fault.
+#[cold]
+pub(super) fn blame(error: Error, offset: u64, line: &[u8]) -> Error {
+    if error.kind() != ErrorKind::InvalidArgument {
+        return error;
+    }
+    let line = quoted(line);
+    Error::invalid(format!("{error}\nin the line at offset {offset}: {line}"))
+}
+
 impl InputFormat for TextInput {
     type Record<'a> = Line<'a>;
 
@@ -80,7 +90,7 @@ impl InputFormat for TextInput {
             for line in lines {
                 // Hadoop counts the line's end.
                 if line.len() + 1 < too_long {
-                    each(line)?;
+                    each(line).map_err(|error| blame(error, line.offset(), &line))?;
                 } else {
                     skipped += 1;
                 }
@@ -94,6 +104,47 @@ impl InputFormat for TextInput {
     #[inline(always)]
     fn surroundings<'a>(line: &Self::Record<'a>) -> &'a [u8] {
         line.window()
+    }
+}
+
+/// Text in runs of many whole lines, for a mapper that searches or scans faster than it could line
+/// by line. Where one run ends and the next begins is not defined.
+#[derive(Clone, Copy, Debug)]
+pub struct TextRuns;
+
+impl InputFormat for TextRuns {
+    type Record<'a> = Lines<'a>;
+
+    fn splits(&self, planner: &Planner<'_>) -> Result<Vec<InputSplit>> {
+        if !TextInput::reads_plain_lines(planner.settings()) {
+            let (delimiter, limit) = (keys::RECORD_DELIMITER, keys::LINE_MAX);
+            return Err(Error::invalid(format!(
+                "this job reads runs of lines, and cannot follow {delimiter} or {limit}"
+            )));
+        }
+        TextInput.splits(planner)
+    }
+
+    fn read(
+        &self,
+        task: &TaskContext,
+        split: &InputSplit,
+        each: impl FnMut(Lines<'_>) -> Result<()>,
+    ) -> Result<()> {
+        TextInput::read_runs(task, split, each)
+    }
+
+    fn surroundings<'a>(lines: &Self::Record<'a>) -> &'a [u8] {
+        lines.as_bytes()
+    }
+
+    fn count(lines: &Lines<'_>) -> u64 {
+        let bytes = lines.as_bytes();
+        let only_line_feeds = bytes.ends_with(b"\n") && memchr::memchr(b'\r', bytes).is_none();
+        match only_line_feeds {
+            true => memchr::memchr_iter(b'\n', bytes).count() as u64,
+            false => lines.clone().count() as u64,
+        }
     }
 }
 
@@ -184,7 +235,7 @@ impl InputFormat for NLineInput {
                 if line.offset() >= split.range.end {
                     return Ok(());
                 }
-                each(line)?;
+                each(line).map_err(|error| blame(error, line.offset(), &line))?;
             }
         }
         Ok(())
@@ -228,7 +279,8 @@ fn read_delimited(
             let unmarked = whole
                 .strip_prefix("\u{feff}".as_bytes())
                 .filter(|_| offset == 0);
-            each(Line::new(unmarked.unwrap_or(whole), offset))?;
+            each(Line::new(unmarked.unwrap_or(whole), offset))
+                .map_err(|error| blame(error, offset, whole))?;
             offset += record.len() as u64;
             record.clear();
         } else if ended {
@@ -260,6 +312,11 @@ fn open_split(task: &TaskContext, split: &InputSplit) -> Result<LineReader<Sourc
         (Encoding::Utf16, text) if range.start == 0 => LineReader::new(text),
         (Encoding::Utf16, _) => LineReader::new(Box::new(io::empty())),
     })
+}
+
+/// Reads the lines of the split's file from its start.
+pub(super) fn open_file(task: &TaskContext, split: &InputSplit) -> Result<LineReader<Source>> {
+    Ok(LineReader::new(peek(task, split)?.1))
 }
 
 /// Looks at the start of the split's file.

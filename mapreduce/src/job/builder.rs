@@ -100,6 +100,18 @@ impl<K: Writable + ?Sized, V: Writable + ?Sized> JobBuilder<K, V> {
         self
     }
 
+    /// A secondary sort in one call: partitions and groups by the `part` of the key that sorts first.
+    pub fn group_by_part<P>(mut self, part: fn(&K) -> &P) -> Self
+    where
+        P: Writable + PartialEq + ?Sized,
+    {
+        self.partitioner = Some(Arc::new(move |key, partitions| {
+            let hash = part(&*K::decode(key)?).with_encoded(&mut Vec::new(), P::hash_code)?;
+            Ok(partition_of(hash, partitions))
+        }));
+        self.group_by(move |a, b| part(a) == part(b))
+    }
+
     /// Completes the job with `reducer`.
     pub fn reduce<OK, OV>(self, reducer: impl Reducer<K, V, OK, OV>) -> Job<OK, OV>
     where

@@ -63,7 +63,7 @@ impl<F: InputFormat, K: Writable + ?Sized, V: Writable + ?Sized, M: Mapper<F, K,
         let (mut mapper, mut records) = (self.1.clone(), 0);
         mapper.setup(task)?;
         let read = self.0.read(task, split, |record| {
-            records += 1;
+            records += F::count(&record);
             task.progress();
             let input = F::surroundings(&record);
             mapper.map(record, &mut out.beside(input))

@@ -14,12 +14,28 @@ pub struct SequenceOutput;
 
 struct SequenceWriter {
     writer: Writer<OutputFile>,
+    classes: (Class, Class),
     /// The record being written, as Java serializes it.
     serialized: [Vec<u8>; 2],
     payload: Vec<u8>,
 }
 
 impl SequenceOutput {
+    /// Starts a file whose `classes` are known only at run time. [`Writable::to_java`] must give their
+    /// bytes.
+    pub fn create_as<K: Writable + ?Sized, V: Writable + ?Sized>(
+        task: &TaskContext,
+        name: &str,
+        classes: (Class, Class),
+    ) -> Result<Box<dyn RecordWriter<K, V>>> {
+        Ok(Box::new(SequenceWriter {
+            writer: Self::create_raw(task, name, classes.0, classes.1)?,
+            classes,
+            serialized: Default::default(),
+            payload: Vec::new(),
+        }))
+    }
+
     /// Starts a file of records that the caller serializes, in classes chosen at run time.
     pub fn create_raw(
         task: &TaskContext,
@@ -34,20 +50,15 @@ impl SequenceOutput {
 
 impl<K: Writable + ?Sized, V: Writable + ?Sized> OutputFormat<K, V> for SequenceOutput {
     fn create(&self, task: &TaskContext, name: &str) -> Result<Box<dyn RecordWriter<K, V>>> {
-        let writer = Self::create_raw(task, name, K::CLASS, V::CLASS)?;
-        Ok(Box::new(SequenceWriter {
-            writer,
-            serialized: Default::default(),
-            payload: Vec::new(),
-        }))
+        Self::create_as(task, name, (K::CLASS, V::CLASS))
     }
 }
 
 impl<K: Writable + ?Sized, V: Writable + ?Sized> RecordWriter<K, V> for SequenceWriter {
     fn write(&mut self, key: &K, value: &V) -> Result<()> {
         let [raw_key, raw_value] = &mut self.serialized;
-        serialize(key, &mut self.payload, raw_key);
-        serialize(value, &mut self.payload, raw_value);
+        serialize(self.classes.0, key, &mut self.payload, raw_key);
+        serialize(self.classes.1, value, &mut self.payload, raw_value);
         Ok(self.writer.append(raw_key, raw_value)?)
     }
 
@@ -56,11 +67,16 @@ impl<K: Writable + ?Sized, V: Writable + ?Sized> RecordWriter<K, V> for Sequence
     }
 }
 
-fn serialize<T: Writable + ?Sized>(value: &T, payload: &mut Vec<u8>, out: &mut Vec<u8>) {
+fn serialize<T: Writable + ?Sized>(
+    class: Class,
+    value: &T,
+    payload: &mut Vec<u8>,
+    out: &mut Vec<u8>,
+) {
     payload.clear();
     out.clear();
     value.to_java(payload);
-    T::CLASS.serialize(payload, out);
+    class.serialize(payload, out);
 }
 
 fn compression(settings: &Settings) -> Result<Compression> {

@@ -8,9 +8,9 @@ use client::fs::FileSystems;
 use parking_lot::Mutex;
 use protocol::jobs::worker::{Progress, Task};
 use protocol::jobs::{AttemptId, Counter};
-use protocol::{Result, Settings, control};
+use protocol::{Context, Result, Settings, control};
 
-use crate::input::InputSplit;
+use crate::input::{InputFormat, InputSplit, Planner};
 
 /// How many different warnings a task may give.
 const MAX_NOTES: usize = 10;
@@ -88,6 +88,27 @@ impl TaskContext {
     /// Where the file shipped under `name` is.
     pub fn side_file(&self, name: &str) -> PathBuf {
         self.work_dir().join(name)
+    }
+
+    /// Calls `each` with every record that `format` finds in `paths`. It suits a small table that
+    /// each task needs whole.
+    pub fn read_all<F: InputFormat>(
+        &self,
+        format: &F,
+        paths: &str,
+        mut each: impl FnMut(F::Record<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let planner = Planner {
+            file_systems: self.file_systems(),
+            settings: self.settings(),
+            paths: &[paths.to_owned()],
+            warns: false,
+        };
+        for split in format.splits(&planner)? {
+            let read = format.read(self, &split, &mut each);
+            read.context(|| &split.uri)?;
+        }
+        Ok(())
     }
 
     /// A directory for temporary files, which is removed when the attempt ends.

@@ -1,0 +1,190 @@
+//! `grep IN OUT REGEX [GROUP]`: counts each different match, and lists the most frequent first.
+//!
+//! It is a chain. The first job counts into a temporary SequenceFile, and the second sorts by count.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use mapreduce::input::{InputFormat, SequenceInput, TextRuns};
+use mapreduce::output::SequenceOutput;
+use mapreduce::{
+    Driver, Emitter, Error, Identity, Job, Line, Lines, Mapper, Result, Settings, Sum, TaskContext,
+    TextInput,
+};
+use regex::{Captures, Regex};
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+use crate::Example;
+
+pub const EXAMPLE: Example = Example {
+    name: "grep",
+    summary: "Counts the matches of a regular expression",
+    jobs: || vec![Box::new(by_line()), Box::new(by_run()), Box::new(sort())],
+    drive,
+};
+
+const PATTERN: &str = "mapreduce.mapper.regex";
+const GROUP: &str = "mapreduce.mapper.regexmapper..group";
+/// The flags under which `^`, `$` and `.` stop at every kind of line end.
+const WITHIN_LINES: &str = "(?mR)";
+
+fn drive(driver: &Driver) -> Result<()> {
+    let (input, output, pattern, group) = match driver.args() {
+        [input, output, pattern] => (input, output, pattern, "0"),
+        [input, output, pattern, group] => (input, output, pattern, group.as_str()),
+        _ => {
+            return Err(Error::invalid(
+                "Usage: grep <inDir> <outDir> <regex> [<group>]",
+            ));
+        }
+    };
+    let pattern = from_java(pattern)?;
+    if mapreduce::parse::<usize>(group)? >= compile(&pattern)?.captures_len() {
+        return Err(Error::invalid(format!(
+            "the expression has no group {group}"
+        )));
+    }
+    driver.check_output(output)?;
+
+    let (search, pattern) = match can_search_runs(&pattern, driver.settings()) {
+        true => (by_run(), format!("{WITHIN_LINES}{pattern}")),
+        false => (by_line(), pattern),
+    };
+    let (counts, sort) = (driver.temporary_path(), sort());
+    let search = driver.job(&search).set(PATTERN, pattern).set(GROUP, group);
+    search.input(input).output(&counts).run()?;
+    let sort = driver.job(&sort).reducers(1);
+    sort.input(&counts).output(output).run().map(drop)
+}
+
+fn by_line() -> Job<str, i64> {
+    search("grep-search", TextInput)
+}
+
+fn by_run() -> Job<str, i64> {
+    search("grep-search-runs", TextRuns)
+}
+
+fn search<F: InputFormat>(name: &str, format: F) -> Job<str, i64>
+where
+    Search: Mapper<F, str, i64>,
+{
+    mapreduce::job(name, format, Search(None))
+        .combine(Sum)
+        .reduce(Sum)
+        .output(SequenceOutput)
+}
+
+fn sort() -> Job<(Reverse<i64>, String), ()> {
+    fn invert(
+        (found, count): (&str, &i64),
+        out: &mut Emitter<(Reverse<i64>, String), ()>,
+    ) -> Result<()> {
+        out.write(&(Reverse(*count), found.to_owned()), &())
+    }
+    mapreduce::job("grep-sort", SequenceInput::<str, i64>::default(), invert).reduce(Identity)
+}
+
+/// The expression and its group, once the task has read them.
+#[derive(Clone)]
+struct Search(Option<(Regex, usize)>);
+
+impl Search {
+    fn search(&mut self, text: &[u8], out: &mut Emitter<str, i64>) -> Result<()> {
+        let (regex, group) = match &mut self.0 {
+            Some(ready) => ready,
+            unset => unset.insert(Self::read_settings(out)?),
+        };
+        // As in Java, `.` matches an invalid byte, which becomes U+FFFD.
+        let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from);
+        let mut count = |found: regex::Match| out.write(found.as_str(), &1);
+        match *group {
+            0 => regex.find_iter(&text).try_for_each(count),
+            group => regex
+                .captures_iter(&text)
+                .try_for_each(|groups| groups.get(group).map_or(Ok(()), &mut count)),
+        }
+    }
+
+    fn read_settings(task: &TaskContext) -> Result<(Regex, usize)> {
+        let regex = compile(task.settings().require(PATTERN)?)?;
+        Ok((regex, task.settings().parse_or(GROUP, 0)?))
+    }
+}
+
+impl Mapper<TextInput, str, i64> for Search {
+    fn map(&mut self, line: Line, out: &mut Emitter<str, i64>) -> Result<()> {
+        self.search(&line, out)
+    }
+}
+
+impl Mapper<TextRuns, str, i64> for Search {
+    fn map(&mut self, lines: Lines, out: &mut Emitter<str, i64>) -> Result<()> {
+        self.search(lines.as_bytes(), out)
+    }
+}
+
+fn compile(pattern: &str) -> Result<Regex> {
+    Regex::new(pattern).map_err(Error::invalid)
+}
+
+/// Rewrites the escapes that mean something else in Java, where classes such as `\w` are ASCII.
+fn from_java(pattern: &str) -> Result<String> {
+    let escape = compile(concat!(
+        r"(?s)\\Q(?<literal>.*?)(?:\\E|$)",
+        r"|\\(?<p>[pP])\{(?<posix>Lower|Upper|Alpha|Digit|Alnum|Punct|Graph|Print|Blank|Cntrl|XDigit|Space)\}",
+        r"|\\.",
+    ))?;
+    let rewritten = escape.replace_all(pattern, |found: &Captures| {
+        if let Some(literal) = found.name("literal") {
+            return regex::escape(literal.as_str());
+        }
+        if let Some(class) = found.name("posix") {
+            let not = if &found["p"] == "P" { "^" } else { "" };
+            return format!("[[:{not}{}:]]", class.as_str().to_lowercase());
+        }
+        String::from(match &found[0] {
+            r"\d" => "[0-9]",
+            r"\D" => "[^0-9]",
+            r"\s" => "[[:space:]]",
+            r"\S" => "[[:^space:]]",
+            r"\w" => "[[:word:]]",
+            r"\W" => "[[:^word:]]",
+            r"\b" => r"(?-u:\b)",
+            r"\B" => r"(?-u:\B)",
+            r"\<" => "<",
+            r"\>" => ">",
+            other => other,
+        })
+    });
+    Ok(rewritten.into_owned())
+}
+
+/// Searching many lines at once is far quicker. It finds the same if no match can be empty, hold a
+/// line end, or tell the start of the text from the start of a line.
+fn can_search_runs(pattern: &str, settings: &Settings) -> bool {
+    let is_safe = |tree: Hir| {
+        let anchors = tree.properties().look_set();
+        tree.properties().minimum_len() > Some(0)
+            && !anchors.contains_anchor_haystack()
+            && !anchors.contains_anchor_lf()
+            && !can_hold_line_end(&tree)
+    };
+    TextInput::reads_plain_lines(settings)
+        && regex_syntax::parse(&format!("{WITHIN_LINES}{pattern}")).is_ok_and(is_safe)
+}
+
+fn can_hold_line_end(tree: &Hir) -> bool {
+    let has_line_end =
+        |first: char, last| ['\n', '\r'].iter().any(|end| (first..=last).contains(end));
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.iter().any(|byte| b"\n\r".contains(byte)),
+        HirKind::Class(Class::Unicode(class)) => class
+            .iter()
+            .any(|range| has_line_end(range.start(), range.end())),
+        HirKind::Class(Class::Bytes(class)) => class
+            .iter()
+            .any(|range| has_line_end(range.start().into(), range.end().into())),
+        other => other.subs().iter().any(can_hold_line_end),
+    }
+}
