@@ -75,8 +75,7 @@ fn serve(role: Role, settings: &Settings, ready: impl FnOnce(Settings)) -> Resul
         Role::Datanode => datanode::run(settings, ready),
         Role::Jobtracker => jobtracker::run(settings, ready),
         Role::Tasktracker => tasktracker::run(settings, ready),
-        //- Role::Web => web::run(settings, ready),
-        _ => Err(Error::other("not part of this build")),
+        Role::Web => web::run(settings, ready),
     }
 }
 

@@ -122,7 +122,7 @@ impl Command {
             Self::Streaming(HadoopArgs { args }) => return Ok(streaming::main(args)),
             Self::Job(HadoopArgs { args }) => return Ok(client::jobs::main(args)),
             Self::Fsck(HadoopArgs { args }) => return Ok(client::fsck::main(args)),
-            //- Self::Dfsadmin(HadoopArgs { args }) => return Ok(client::dfsadmin::main(args)),
+            Self::Dfsadmin(HadoopArgs { args }) => return Ok(client::dfsadmin::main(args)),
             Self::Distcp(HadoopArgs { args }) => return Ok(client::distcp::main(args)),
             Self::Demo(options) => demo::run(&options)?,
             Self::Start(options) => cluster::start(&options)?,
@@ -136,7 +136,6 @@ impl Command {
             Self::Web(options) => daemon::run(Role::Web, &options)?,
             Self::Getconf(HadoopArgs { args }) => hadoop::getconf(args)?,
             Self::Version => hadoop::print_version()?,
-            _ => return Err(Error::other("not part of this build")),
         }
         Ok(0)
     }

@@ -5,7 +5,7 @@ use std::io::{Write, stdin, stdout};
 
 use protocol::{Context, Error, Result};
 
-use super::{Cluster, Daemon, Role};
+use super::{Cluster, Daemon, MAX_NODES, Role};
 
 /// Erases the namespace and the blocks together, so that neither outlives the other. If there are
 /// any, that takes `-force` or a yes.
@@ -22,7 +22,8 @@ pub fn format(options: &[String]) -> Result<()> {
             "the cluster is running and needs no formatting: to erase it, run `howdah stop` first",
         ));
     }
-    let stores = Daemon::all(cluster.state()?.nodes)
+    // Not just the recorded nodes: a start that was cut short may have left more.
+    let stores = Daemon::all(MAX_NODES)
         .filter(|daemon| matches!(daemon.role, Role::Namenode | Role::Datanode));
     let mut dirs: Vec<_> = stores.map(|daemon| daemon.dir(&cluster)).collect();
     dirs.retain(|dir| dir.exists());

@@ -35,6 +35,9 @@ use serde::{Deserialize, Serialize};
 
 const STATE_VERSION: u32 = 1;
 
+/// Each node is two processes on this machine.
+const MAX_NODES: u16 = 64;
+
 /// The cluster in `$HOWDAH_DIR`, whether or not it runs, or exists yet.
 pub struct Cluster {
     dir: PathBuf,

@@ -10,24 +10,21 @@ use protocol::{Result, Settings, disk};
 
 use super::plan::{ADDRESSES, Plan};
 use super::status::Status;
-use super::{Cluster, Daemon, Role, State, foreground, stop};
+use super::{Cluster, Daemon, MAX_NODES, Role, State, foreground, stop};
 use crate::daemon::Supervised;
 use crate::hadoop;
-
-/// Far more than one machine has cores for.
-const MAX_NODES: i64 = 64;
 
 /// Each wave needs the addresses of those before it.
 const WAVES: [&[Role]; 3] = [
     &[Role::Namenode],
     &[Role::Jobtracker, Role::Datanode],
-    &[Role::Tasktracker],
+    &[Role::Tasktracker, Role::Web],
 ];
 
 #[derive(Args, Default)]
 pub struct StartOptions {
     /// How many nodes to run [default: as before, or 3]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_NODES))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_NODES.into()))]
     pub nodes: Option<u16>,
     /// Pick unused ports in place of 9000 and 9870
     #[arg(long)]

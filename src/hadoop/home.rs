@@ -54,8 +54,10 @@ pub fn install_home(cluster: &Cluster) -> Result<()> {
         for name in HADOOP_COMMANDS.iter().chain(&["howdah", "jps"]) {
             let link = home.join("bin").join(name);
             if !fs::read_link(&link).is_ok_and(|target| target == program) {
-                let new = link.with_extension("new");
-                symlink(&program, &new).and_then(|()| fs::rename(new, link))?;
+                if link.is_symlink() {
+                    fs::remove_file(&link)?;
+                }
+                symlink(&program, link)?;
             }
         }
         // Scripts and not links, because people also run them as `sh start-dfs.sh`.

@@ -1,1 +1,99 @@
-//! Howdah's status pages and WebHDFS.
+//! Howdah's status page and WebHDFS, on one port and written on `client` alone.
+//!
+//! Every request acts as the OS user who sent it, never as this daemon, and no page from another
+//! origin can send one. Bodies stream through bounded buffers. A file appears under its name only
+//! once all of it has arrived, and what is stored never runs as part of the site.
+
+mod guard;
+mod overview;
+mod webhdfs;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::routing::{any, get};
+use axum::{Router, middleware};
+use client::fs::path::TypedPath;
+use client::hdfs::Hdfs;
+use client::jobs::JobClient;
+use parking_lot::Mutex;
+use protocol::settings::keys;
+use protocol::{Error, Result, Settings, control};
+
+use guard::Connection;
+
+/// A superuser can claim any number of names.
+const MAX_CONNECTED_USERS: usize = 256;
+
+/// Serves until the process ends, and calls `ready` with the address that it bound.
+pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
+    let site = Arc::new(Site::new(settings)?);
+    let router = Router::new()
+        .route("/", get(overview::page))
+        .route(webhdfs::PREFIX, any(webhdfs::answer))
+        .route(&format!("{}/", webhdfs::PREFIX), any(webhdfs::answer))
+        .route(
+            &format!("{}/{{*path}}", webhdfs::PREFIX),
+            any(webhdfs::answer),
+        )
+        .fallback((
+            StatusCode::NOT_FOUND,
+            "There is a status page at / and WebHDFS at /webhdfs/v1/\n",
+        ))
+        .layer(middleware::from_fn_with_state(
+            Arc::clone(&site),
+            guard::admit,
+        ))
+        .with_state(Arc::clone(&site));
+
+    // These threads only move bytes. The work is done on blocking ones.
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime
+        .worker_threads(2)
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let listener = control::listen(settings.require(keys::HTTP_ADDRESS)?).await?;
+            let mut bound = Settings::default();
+            bound.set(keys::HTTP_ADDRESS, listener.local_addr()?);
+            ready(bound);
+            let service = router.into_make_service_with_connect_info::<Connection>();
+            Ok(axum::serve(listener, service).await?)
+        })
+}
+
+/// What all requests share.
+struct Site {
+    settings: Settings,
+    namenode: String,
+    /// A cluster with no jobtracker still serves its files.
+    jobs: Result<JobClient>,
+    by_user: Mutex<HashMap<String, Arc<Hdfs>>>,
+}
+
+impl Site {
+    fn new(settings: &Settings) -> Result<Self> {
+        let uri = settings.require(keys::DEFAULT_FS)?;
+        let no_host = || Error::invalid(format!("{}={uri} names no namenode", keys::DEFAULT_FS));
+        Ok(Self {
+            settings: settings.clone(),
+            namenode: TypedPath::parse(uri)?.authority.ok_or_else(no_host)?,
+            jobs: JobClient::new(settings),
+            by_user: Mutex::default(),
+        })
+    }
+
+    /// The file system, as `user` sees it.
+    fn hdfs(&self, user: &str) -> Result<Arc<Hdfs>> {
+        if let Some(hdfs) = self.by_user.lock().get(user) {
+            return Ok(Arc::clone(hdfs));
+        }
+        let hdfs = Arc::new(Hdfs::connect(&self.namenode, &self.settings, user)?);
+        let mut by_user = self.by_user.lock();
+        if by_user.len() >= MAX_CONNECTED_USERS {
+            by_user.clear();
+        }
+        Ok(Arc::clone(by_user.entry(user.to_owned()).or_insert(hdfs)))
+    }
+}

@@ -24,17 +24,23 @@ pub async fn blocking<T: Send + 'static>(
 pub async fn stream<R: Read + Send + 'static>(
     open: impl FnOnce() -> Result<R> + Send + 'static,
 ) -> Response {
-    match blocking(|| read_chunk(open()?)).await {
-        Err(error) => refusal(error),
-        Ok((whole, None)) => whole.into_response(),
-        Ok((first, reader)) => {
+    let body = blocking(|| body_of(open()?)).await;
+    body.map_or_else(refusal, IntoResponse::into_response)
+}
+
+/// All the bytes of `reader`, a chunk at a time. This blocks to read the first, while a failure can
+/// still be answered as one. A later failure cuts the body short.
+pub fn body_of(reader: impl Read + Send + 'static) -> Result<Body> {
+    Ok(match read_chunk(reader)? {
+        (whole, None) => whole.into(),
+        (first, reader) => {
             let rest = stream::try_unfold(reader, async |reader| match reader {
                 Some(reader) => blocking(|| read_chunk(reader)).await.map(Some),
                 None => Ok(None),
             });
-            Body::from_stream(stream::iter([Ok(first)]).chain(rest)).into_response()
+            Body::from_stream(stream::iter([Ok(first)]).chain(rest))
         }
-    }
+    })
 }
 
 /// The next chunk, and the reader unless it has ended.

@@ -7,7 +7,7 @@ mod body;
 mod client;
 mod server;
 
-pub use body::{blocking, stream};
+pub use body::{blocking, body_of, stream};
 pub use client::{BlockingClient, Client};
 pub use server::{CallRouter, listen, refusal, serve};
 

@@ -1,0 +1,140 @@
+//! `howdah dfsadmin`: the state of the datanodes, and of safe mode.
+
+use std::io::{Write, stdout};
+use std::thread;
+use std::time::Duration;
+
+use indicatif::HumanBytes;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use protocol::hdfs::DatanodeInfo;
+use protocol::hdfs::calls::{DatanodeReportType, GetFsStats, SafeModeAction, SetSafeMode};
+use protocol::{Error, ErrorKind, Result};
+
+use crate::hdfs::Hdfs;
+use crate::options::GenericOptions;
+
+const USAGE: &str = "usage: howdah dfsadmin -report [-live] [-dead] | -safemode get|wait";
+
+/// HDFS's protocol has no call that waits for safe mode to end.
+const SAFE_MODE_RETRY: Duration = Duration::from_millis(100);
+
+/// Runs the command, and returns its exit code.
+pub fn main(args: Vec<String>) -> u8 {
+    match run(args) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            eprintln!("dfsadmin: {error}");
+            255
+        }
+        _ => 0,
+    }
+}
+
+fn run(args: Vec<String>) -> Result<()> {
+    let options = GenericOptions::parse(args)?;
+    let connect = || {
+        let file_systems = options.file_systems()?;
+        let (fs, _) = file_systems.resolve("/")?;
+        let not_hdfs = || Error::invalid(format!("{} is not an HDFS file system", fs.uri()));
+        let authority = fs.uri().strip_prefix("hdfs://").ok_or_else(not_hdfs)?;
+        Hdfs::connect(authority, &options.settings, file_systems.user())
+    };
+    match options.args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["-report", ref only @ ..] if only.iter().all(|flag| ["-live", "-dead"].contains(flag)) => {
+            report(&connect()?, only)
+        }
+        ["-safemode", action @ ("get" | "wait")] => safe_mode(&connect()?, action == "wait"),
+        _ => Err(Error::invalid(USAGE)),
+    }
+}
+
+fn safe_mode(hdfs: &Hdfs, wait: bool) -> Result<()> {
+    let get = SetSafeMode {
+        action: SafeModeAction::Get as i32,
+        checked: false,
+    };
+    let state = loop {
+        match hdfs.call(&get)?.result {
+            false => break "OFF",
+            true if !wait => break "ON",
+            true => thread::sleep(SAFE_MODE_RETRY),
+        }
+    };
+    Ok(writeln!(stdout(), "Safe mode is {state}")?)
+}
+
+fn report(hdfs: &Hdfs, only: &[&str]) -> Result<()> {
+    let stats = hdfs.call(&GetFsStats {})?;
+    let present = stats.used + stats.remaining;
+    let mut out = stdout().lock();
+    writeln!(out, "Configured Capacity: {}", size(stats.capacity))?;
+    writeln!(out, "Present Capacity: {}", size(present))?;
+    writeln!(out, "DFS Remaining: {}", size(stats.remaining))?;
+    writeln!(out, "DFS Used: {}", size(stats.used))?;
+    writeln!(out, "DFS Used%: {}", percent(stats.used, present))?;
+    writeln!(out, "Replicated Blocks:")?;
+    writeln!(out, "\tUnder replicated blocks: {}", stats.under_replicated)?;
+    writeln!(
+        out,
+        "\tBlocks with corrupt replicas: {}",
+        stats.corrupt_blocks
+    )?;
+    writeln!(out, "\tMissing blocks: {}", stats.missing_blocks)?;
+    writeln!(
+        out,
+        "\tPending deletion blocks: {}",
+        stats.pending_deletion_blocks
+    )?;
+    writeln!(out, "\n{:-<49}", "")?;
+
+    for (flag, title, which) in [
+        ("-live", "Live", DatanodeReportType::Live),
+        ("-dead", "Dead", DatanodeReportType::Dead),
+    ] {
+        let datanodes = hdfs.datanodes(which)?;
+        if only.contains(&flag) || only.is_empty() && !datanodes.is_empty() {
+            writeln!(out, "{title} datanodes ({}):\n", datanodes.len())?;
+            datanodes
+                .iter()
+                .try_for_each(|node| describe(&mut out, node))?;
+        }
+    }
+    Ok(())
+}
+
+fn describe(out: &mut impl Write, node: &DatanodeInfo) -> Result<()> {
+    let heard = Timestamp::from_millisecond(node.last_update.cast_signed()).unwrap_or_default();
+    let heard = heard.to_zoned_datetime(TimeZone::system());
+    writeln!(
+        out,
+        "Name: {}:{} ({})",
+        node.id.ip_addr,
+        node.id.xfer_port,
+        node.node_name()
+    )?;
+    writeln!(out, "Hostname: {}", node.id.host_name)?;
+    writeln!(out, "Configured Capacity: {}", size(node.capacity))?;
+    writeln!(out, "DFS Used: {}", size(node.dfs_used))?;
+    writeln!(out, "Non DFS Used: {}", size(node.non_dfs_used))?;
+    writeln!(out, "DFS Remaining: {}", size(node.remaining))?;
+    writeln!(out, "DFS Used%: {}", percent(node.dfs_used, node.capacity))?;
+    writeln!(
+        out,
+        "DFS Remaining%: {}",
+        percent(node.remaining, node.capacity)
+    )?;
+    writeln!(
+        out,
+        "Last contact: {}",
+        heard.strftime("%a %b %d %H:%M:%S %Z %Y")
+    )?;
+    Ok(writeln!(out, "Num of Blocks: {}\n", node.num_blocks)?)
+}
+
+fn size(bytes: u64) -> String {
+    format!("{bytes} ({})", HumanBytes(bytes))
+}
+
+fn percent(part: u64, whole: u64) -> String {
+    format!("{:.2}%", 100.0 * part as f64 / whole.max(1) as f64)
+}

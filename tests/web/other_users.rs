@@ -1,0 +1,139 @@
+//! Another user of the machine, `nobody`, beside a cluster that holds a private file.
+//!
+//! Each refusal stands beside the same request for a public file, which shows that it is the
+//! permission that refuses.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use crate::Site;
+use crate::common::{HOWDAH, Output, run};
+
+fn site_with_files() -> Site {
+    let site = Site::start(1);
+    site.send("PUT /private?op=CREATE&permission=600", "for the owner");
+    site.send("PUT /public?op=CREATE&permission=644", "for all");
+    // Only the cluster's own directory may stand in the way, not the test's around it.
+    let local = site.cluster.local_dir();
+    for dir in local.ancestors().take(2) {
+        fs::set_permissions(dir, Permissions::from_mode(0o755)).unwrap();
+    }
+    site
+}
+
+/// Runs `env` with `args`, so they may begin with variables.
+fn as_nobody(site: &Site, args: &[&str]) -> Output {
+    let switch: &[&str] = if rustix::process::geteuid().is_root() {
+        &[
+            "setpriv",
+            "--reuid=65534",
+            "--regid=65534",
+            "--clear-groups",
+        ]
+    } else {
+        &["sudo", "-n", "-u", "nobody"]
+    };
+    let command = |args: &[&str]| {
+        let mut command = Command::new(switch[0]);
+        command
+            .args(&switch[1..])
+            .args(["env", "-i", "PATH=/usr/bin:/bin"])
+            .args(args);
+        run(command.current_dir(site.cluster.local_dir()))
+    };
+    let whoami = command(&["id", "-un"]).text();
+    assert_eq!(
+        whoami, "nobody\n",
+        "these tests need root, or sudo with no password"
+    );
+    command(args)
+}
+
+#[test]
+fn the_shell_and_hdfs_protocol_refuse_a_private_file_under_any_claimed_name() {
+    let site = site_with_files();
+    // `cp`, as a file that this process had open for writing could be busy when it is run.
+    run(site.cluster.program("cp").args([HOWDAH, "howdah"])).ok();
+    let (fs, owner) = (
+        site.cluster.status().fs,
+        protocol::trust::current_user().unwrap(),
+    );
+    let dfs = |claimed: &str, args: &[&str]| {
+        let name = format!("HADOOP_USER_NAME={claimed}");
+        as_nobody(
+            &site,
+            &[&[&*name, "./howdah", "dfs", "-fs", &fs], args].concat(),
+        )
+    };
+    assert_eq!(dfs("", &["-cat", "/public"]).ok(), "for all");
+    for claimed in ["", "root", &owner, "hdfs"] {
+        assert_eq!(
+            dfs(claimed, &["-cat", "/private"])
+                .fails("Permission denied")
+                .text(),
+            ""
+        );
+        dfs(claimed, &["-chmod", "644", "/private"]).fails("Permission denied");
+    }
+}
+
+#[test]
+fn webhdfs_acts_as_its_caller_and_the_page_is_the_owners() {
+    let site = site_with_files();
+    let curl = |method: &str, target: &str| {
+        let url = format!("{}{target}", site.url);
+        as_nobody(
+            &site,
+            &["curl", "-sSL", "-w", " %{http_code}", "-X", method, &url],
+        )
+        .ok()
+    };
+    assert_eq!(curl("GET", "/webhdfs/v1/public?op=OPEN"), "for all 200");
+    // The owner's connection to the namenode is cached by now, and must not be lent.
+    assert_eq!(site.read("GET /private?op=OPEN"), b"for the owner");
+    site.ok("PUT /?op=SETPERMISSION&permission=777");
+    for claim in [
+        "",
+        "&user.name=root",
+        "&doas=root",
+        "&user.name=nobody&doas=root",
+    ] {
+        for (method, op) in [
+            ("GET", "OPEN"),
+            ("GET", "GETFILECHECKSUM"),
+            ("GET", "GET_BLOCK_LOCATIONS"),
+            ("PUT", "CREATE&overwrite=true"),
+            ("PUT", "SETPERMISSION&permission=644"),
+            ("POST", "APPEND"),
+        ] {
+            let answer = curl(method, &format!("/webhdfs/v1/private?op={op}{claim}"));
+            assert!(
+                answer.contains("AccessControlException") && answer.ends_with(" 403"),
+                "{op}: {answer}"
+            );
+        }
+    }
+    assert!(curl("GET", "/").ends_with(" 403"));
+}
+
+#[test]
+fn the_clusters_directory_is_closed() {
+    let site = site_with_files();
+    site.cluster.write_local("beside", "readable");
+    assert_eq!(
+        as_nobody(&site, &["cat", "../local/beside"]).ok(),
+        "readable"
+    );
+    // Even if the directory itself was opened, or existed before with other things in it.
+    for mode in [0o700, 0o755] {
+        let dir = site.cluster.dir();
+        assert_eq!(dir.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+        fs::set_permissions(dir, Permissions::from_mode(mode)).unwrap();
+        let readable = as_nobody(
+            &site,
+            &["find", dir.to_str().unwrap(), "-mindepth", "1", "-readable"],
+        );
+        assert_eq!(readable.fails("Permission denied").text(), "");
+    }
+}
