@@ -3,6 +3,8 @@
 //! A datanode [`Register`]s with every replica it has. From then on it keeps one [`Heartbeat`]
 //! waiting for commands, and sends its changes in order, one [`Report`] at a time. If any call
 //! fails it registers again: that replaces all the namenode knew of it, so nothing is ever resent.
+//! Before it lists its replicas, it finishes the command under way and drops the rest. Otherwise it
+//! could list one that it is about to delete, and have the others deleted as surplus.
 //!
 //! The namenode itself leads the recovery of a block whose writer has gone, and truncation:
 //! [`Command::Freeze`] learns each replica's length, and [`Command::Recover`] cuts them to one.

@@ -106,6 +106,8 @@ impl BlockMap {
         let mut nodes = self.holders(id).to_vec();
         nodes.extend(self.nodes_where(id, |_| true));
         nodes.extend(self.building.get(&id).into_iter().flat_map(BTreeMap::keys));
+        nodes.sort_unstable();
+        nodes.dedup();
         nodes
     }
 

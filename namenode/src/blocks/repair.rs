@@ -192,8 +192,7 @@ impl BlockMap {
         targets.len()
     }
 
-    /// The holders beyond `wanted`. They are ranked by a hash, which a restarted namenode arrives
-    /// at too, so it never counts on the replica that its predecessor had deleted.
+    /// The holders beyond `wanted`. They are ranked by a hash, so that all shed alike.
     fn surplus(&self, id: BlockId, wanted: usize) -> Vec<NodeId> {
         if self.holders(id).len() <= wanted {
             return Vec::new();

@@ -110,6 +110,12 @@ impl Inode {
 }
 
 impl File {
+    pub fn is_truncating(&self) -> bool {
+        self.writer
+            .as_ref()
+            .is_some_and(|writer| writer.holder == Holder::Truncation)
+    }
+
     /// The last block and its pipeline, while that block is under construction.
     pub fn open_block(&self) -> Option<(BlockId, &[NodeId])> {
         let pipeline = &self.writer.as_ref()?.pipeline;

@@ -15,6 +15,7 @@ impl Namenode {
         Origin { user, .. }: Origin,
         call: &SetPermission,
     ) -> Result<Done> {
+        self.require_writable("set permission for", &call.src)?;
         let id = self.existing(user, &call.src)?;
         self.require_owner(user, id)?;
         self.change_attributes(id, |attributes| {
@@ -25,6 +26,7 @@ impl Namenode {
 
     /// Sets the owner, which only a superuser may change, or the group.
     pub fn set_owner(&mut self, Origin { user, .. }: Origin, call: &SetOwner) -> Result<Done> {
+        self.require_writable("set owner for", &call.src)?;
         let id = self.existing(user, &call.src)?;
         self.require_owner(user, id)?;
         let [owner, group] = [&call.username, &call.groupname]
@@ -51,6 +53,7 @@ impl Namenode {
 
     /// Sets the times of the last change and access.
     pub fn set_times(&mut self, Origin { user, .. }: Origin, call: &SetTimes) -> Result<Done> {
+        self.require_writable("set times", &call.src)?;
         let id = self.find(user, &call.src)?;
         let id =
             id.ok_or_else(|| not_found(format!("File/Directory {} does not exist.", call.src)))?;
@@ -69,6 +72,7 @@ impl Namenode {
         Origin { user, .. }: Origin,
         call: &SetReplication,
     ) -> Result<Outcome> {
+        self.require_writable("set replication for", &call.src)?;
         let replication = check_replication(call.replication, &call.src)?;
         let found = self.find(user, &call.src)?;
         let Some(id) = found.filter(|&id| !self.namespace.inode(id).is_directory()) else {

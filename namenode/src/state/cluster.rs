@@ -11,10 +11,10 @@ use protocol::hdfs::calls::{
     ReportBadBlocks, SafeModeAction, SetSafeMode,
 };
 use protocol::hdfs::{ChecksumType, DatanodeInfo, FsServerDefaults};
-use protocol::{Error, ErrorKind, Result};
+use protocol::{Error, Result};
 
 use super::permissions::READ;
-use super::{Namenode, Origin, REPAIRS_PER_CALL};
+use super::{Namenode, Origin, REPAIRS_PER_CALL, denied};
 use crate::blocks::{Health, Node};
 use crate::namespace::{Edit, NodeId};
 
@@ -227,15 +227,26 @@ impl Namenode {
         Ok(DefaultsResponse { server_defaults })
     }
 
-    /// Says that safe mode is off, as it always is: calls that need a datanode wait for one.
-    pub fn set_safe_mode(&mut self, _: Origin, call: &SetSafeMode) -> Result<Outcome> {
-        if call.action == SafeModeAction::Enter as i32 {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                "Howdah has no safe mode to enter",
-            ));
+    /// Enters or leaves safe mode, in which clients change nothing, and says whether it is on. Only
+    /// an operator turns it on: after a start, the calls that need a datanode wait for one.
+    pub fn set_safe_mode(
+        &mut self,
+        Origin { user, .. }: Origin,
+        call: &SetSafeMode,
+    ) -> Result<Outcome> {
+        let action = SafeModeAction::try_from(call.action).map_err(Error::invalid)?;
+        if action != SafeModeAction::Get {
+            if !self.is_exempt(user) {
+                let name = &user.name;
+                return Err(denied(format!(
+                    "Access denied for user {name}. Superuser privilege is required"
+                )));
+            }
+            self.is_in_safe_mode = action == SafeModeAction::Enter;
         }
-        Ok(Outcome { result: false })
+        Ok(Outcome {
+            result: self.is_in_safe_mode,
+        })
     }
 
     /// The datanodes that were given commands, or dismissed, since this was last called.

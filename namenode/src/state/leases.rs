@@ -25,6 +25,7 @@ impl Namenode {
         Origin { user, .. }: Origin,
         call: &RecoverLease,
     ) -> Result<Outcome> {
+        self.require_writable("recover the lease of", &call.src)?;
         let id = self.existing_file(user, &call.src)?;
         if self.namespace.file(id).writer.is_some() {
             self.require(user, id, WRITE)?;
@@ -67,6 +68,7 @@ impl Namenode {
         id: InodeId,
         path: &str,
     ) -> Result<InodeId> {
+        self.require_writable("write to", path)?;
         let Some(id) = self.named_file(user, id, path)? else {
             return Err(not_found(format!(
                 "File does not exist: {path} (inode {id})"

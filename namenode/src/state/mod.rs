@@ -59,6 +59,8 @@ pub struct Namenode {
     awaiting_until_ms: Option<u64>,
     /// The last count of damaged blocks, and until when it will do.
     health: (Health, u64),
+    /// Set by an operator, until they clear it or the namenode restarts.
+    is_in_safe_mode: bool,
     transaction: Transaction,
     now: Time,
 }
@@ -151,6 +153,7 @@ impl Namenode {
             first_turns: HashMap::default(),
             next_turn: 0,
             health: Default::default(),
+            is_in_safe_mode: false,
             transaction: Transaction::default(),
             config,
             namespace,
@@ -170,8 +173,10 @@ impl Namenode {
         self.awaiting_until_ms
             .take_if(|until_ms| *until_ms <= self.now.uptime_ms);
         self.expire_datanodes();
-        self.expire_leases();
-        self.pursue_recoveries();
+        if !self.is_in_safe_mode {
+            self.expire_leases();
+            self.pursue_recoveries();
+        }
         self.blocks.handle_timeouts(self.now.uptime_ms);
         self.repair(REPAIRS_PER_TICK);
     }
@@ -222,6 +227,15 @@ impl Namenode {
         Ok(answer)
     }
 
+    /// Refuses, in safe mode, to do `what` to `path`.
+    fn require_writable(&self, what: &str, path: &str) -> Result<()> {
+        if self.is_in_safe_mode {
+            let message = format!("Cannot {what} {path}. Name node is in safe mode.");
+            return Err(Error::new(ErrorKind::SafeMode, message));
+        }
+        Ok(())
+    }
+
     /// The id of a user or group.
     fn intern(&mut self, name: &str) -> Result<NameId> {
         check_length("user or group", name)?;
@@ -240,7 +254,7 @@ impl Namenode {
     }
 
     fn repair(&mut self, budget: usize) {
-        if !self.is_awaiting_datanodes() {
+        if !self.is_awaiting_datanodes() && !self.is_in_safe_mode {
             self.blocks
                 .repair(&self.namespace, budget, self.now.uptime_ms);
         }

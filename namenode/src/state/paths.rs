@@ -138,7 +138,7 @@ impl Namenode {
     fn provide_home(&mut self, user: &User, path: &str) -> Result<()> {
         let mut path = names(path);
         let is_home = path.next() == Some(&HOMES[1..]) && path.next() == Some(&user.name);
-        if !is_home || self.is_exempt(user) {
+        if !is_home || self.is_exempt(user) || self.is_in_safe_mode {
             return Ok(());
         }
         let homes = self.namespace.child(ROOT, &HOMES[1..]);

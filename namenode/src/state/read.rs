@@ -16,7 +16,7 @@ use protocol::{Error, Result};
 
 use super::permissions::{EXECUTE, READ};
 use super::{Namenode, Origin, User, not_found, not_yet};
-use crate::namespace::{BlockId, File, Holder, InodeId, NodeId};
+use crate::namespace::{BlockId, File, InodeId, NodeId};
 
 /// A page of a listing ends early once it has this many blocks.
 const MAX_BLOCKS_PER_PAGE: usize = 10_000;
@@ -260,11 +260,7 @@ impl Namenode {
         access: Option<Access>,
     ) -> Result<LocatedBlocks> {
         // A block that is being cut already has its final length on record.
-        let is_truncating = file
-            .writer
-            .as_ref()
-            .is_some_and(|writer| writer.holder == Holder::Truncation);
-        let is_growing = file.open_block().is_some() && !is_truncating;
+        let is_growing = file.open_block().is_some() && !file.is_truncating();
         let mut located = LocatedBlocks {
             file_length: file.length,
             under_construction: file.writer.is_some(),

@@ -43,6 +43,7 @@ impl Namenode {
     pub fn truncate(&mut self, origin: Origin, call: &Truncate) -> Result<Outcome> {
         let (user, length) = (origin.user, call.new_length);
         let done = self.once(origin, |this| {
+this.require_writable("truncate for", &call.src)?;
             if length.cast_signed() < 0 {
                 let length = length.cast_signed();
                 return Err(Error::invalid(format!("Cannot truncate to a negative file size: {length}.")));
@@ -183,7 +184,12 @@ impl Namenode {
 
     fn attempt_recovery(&mut self, file: InodeId) {
         let (Block { id, .. }, pipeline) = self.block_in_recovery(file);
-        let asked = self.live_among(pipeline);
+        // Only the pipeline has all that a writer sent, but any replica can be truncated.
+        let asked = if self.namespace.file(file).is_truncating() {
+            self.live_among(&self.blocks.involved(id))
+        } else {
+            self.live_among(pipeline)
+        };
         if asked.is_empty() || (asked.len() < pipeline.len() && self.is_awaiting_datanodes()) {
             self.recoveries.remove(&id);
             return;
@@ -225,12 +231,7 @@ impl Namenode {
         else {
             return false;
         };
-        let is_truncation = self
-            .namespace
-            .file(file)
-            .writer
-            .as_ref()
-            .is_some_and(|writer| writer.holder == Holder::Truncation);
+        let is_truncation = self.namespace.file(file).is_truncating();
         let is_usable = |replica: &Replica| {
             replica.block.stamp >= block.stamp
                 && (!is_truncation || replica.block.length >= block.length)
@@ -247,7 +248,7 @@ impl Namenode {
             Some((ReplicaState::Interrupted, _)) if !all_answered => return false,
             Some((ReplicaState::Interrupted, 0)) if !whole_pipeline => return false,
             Some((_, length)) => length,
-            None if !whole_pipeline => return false,
+            None if is_truncation || !whole_pipeline => return false,
             None if block.length == 0 => 0,
             None => {
                 // Its bytes are lost. The block stays, so that readers and fsck say so.

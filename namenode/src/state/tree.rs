@@ -15,6 +15,7 @@ const OWNER_WRITE_EXECUTE: u16 = 0o300;
 impl Namenode {
     /// Makes a directory, unless it exists.
     pub fn mkdirs(&mut self, Origin { user, .. }: Origin, call: &Mkdirs) -> Result<Outcome> {
+        self.require_writable("create directory", &call.src)?;
         let walk = self.walk_new(user, &call.src)?;
         match walk.found() {
             Some(id) if self.namespace.inode(id).is_directory() => {}
@@ -37,6 +38,7 @@ impl Namenode {
     /// Deletes a file or directory, and says whether there was one.
     pub fn delete(&mut self, origin: Origin, call: &Delete) -> Result<Outcome> {
         let deleted = self.once(origin, |this| {
+            this.require_writable("delete", &call.src)?;
             let Some(id) = this.find(origin.user, &call.src)? else {
                 return Ok(0);
             };
@@ -61,6 +63,7 @@ impl Namenode {
     pub fn rename(&mut self, origin: Origin, call: &Rename) -> Result<Outcome> {
         let user = origin.user;
         let renamed = self.once(origin, |this| {
+            this.require_writable("rename", &call.src)?;
             let source = this.find(user, &call.src)?;
             let target = this.walk_new(user, &call.dst)?;
             let Some(source) = source.filter(|&source| source != ROOT) else {
@@ -93,6 +96,7 @@ impl Namenode {
     pub fn rename2(&mut self, origin: Origin, call: &Rename2) -> Result<Done> {
         let (user, Rename2 { src, dst, .. }) = (origin.user, call);
         self.once(origin, |this| {
+            this.require_writable("rename", src)?;
             let source = this.find(user, src)?;
             let target = this.walk_new(user, dst)?;
             let source =
@@ -137,6 +141,7 @@ impl Namenode {
     pub fn concat(&mut self, origin: Origin, call: &Concat) -> Result<Done> {
         let user = origin.user;
         self.once(origin, |this| {
+            this.require_writable("concat", &call.trg)?;
             let target = this.existing_file(user, &call.trg)?;
             this.require(user, target, WRITE)?;
             if this.namespace.file(target).writer.is_some() {

@@ -22,6 +22,7 @@ impl Namenode {
     pub fn create(&mut self, origin: Origin, call: &Create) -> Result<StatusResponse> {
         let (user, path) = (origin.user, &call.src);
         let id = self.once(origin, |this| {
+            this.require_writable("create file", path)?;
             let replication = check_replication(call.replication, path)?;
             if !(1..=MAX_BLOCK_BYTES).contains(&call.block_size) {
                 return Err(Error::invalid(format!(
@@ -82,6 +83,7 @@ impl Namenode {
     pub fn append(&mut self, origin: Origin, call: &Append) -> Result<AppendResponse> {
         let (user, path) = (origin.user, &call.src);
         let id = self.once(origin, |this| {
+            this.require_writable("append to file", path)?;
             let missing = || {
                 not_found(format!(
                     "Failed to append to non-existent file {path} for client {}",

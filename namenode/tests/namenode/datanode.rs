@@ -1,0 +1,154 @@
+//! A datanode in memory, whose commands and reports wait until a test moves them along.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use protocol::datanode_calls::{
+    Block, Change, Command, Datanode, Replica, ReplicaState, Session, Usage,
+};
+
+pub struct Node {
+    pub identity: Datanode,
+    pub usage: Usage,
+    pub is_up: bool,
+    pub session: Option<Session>,
+    pub disk: BTreeMap<u64, Stored>,
+    pub changes: Vec<Change>,
+    pub commands: VecDeque<Command>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    pub stamp: u64,
+    pub bytes: Vec<u8>,
+    pub state: ReplicaState,
+    pub frozen_for: u64,
+}
+
+impl Node {
+    pub fn new(index: usize) -> Self {
+        let identity = Datanode {
+            uuid: index.to_string(),
+            name: format!("node{index}"),
+            ip: "127.0.0.1".to_owned(),
+            host: "localhost".to_owned(),
+            transfer_port: 1000 + index as u16,
+            ipc_port: 1000 + index as u16,
+        };
+        Self {
+            identity,
+            usage: Usage {
+                capacity: 1 << 40,
+                used: 0,
+                remaining: 1 << 40,
+            },
+            is_up: true,
+            session: None,
+            disk: BTreeMap::new(),
+            changes: Vec::new(),
+            commands: VecDeque::new(),
+        }
+    }
+
+    pub fn kill(&mut self) {
+        (self.is_up, self.session) = (false, None);
+        self.changes.clear();
+        self.commands.clear();
+        for stored in self.disk.values_mut() {
+            stored.frozen_for = 0;
+            if stored.state == ReplicaState::BeingWritten {
+                stored.state = ReplicaState::Interrupted;
+            }
+        }
+    }
+
+    pub fn replica(&self, id: u64) -> Option<Replica> {
+        let stored = self.disk.get(&id)?;
+        let block = Block {
+            id,
+            stamp: stored.stamp,
+            length: stored.bytes.len() as u64,
+        };
+        Some(Replica {
+            block,
+            state: stored.state,
+        })
+    }
+
+    /// The bytes that a reader of `block` would be given.
+    pub fn read(&self, block: Block) -> Option<&[u8]> {
+        let stored = self
+            .disk
+            .get(&block.id)
+            .filter(|stored| stored.stamp >= block.stamp)?;
+        stored.bytes.get(..block.length as usize)
+    }
+
+    pub fn open(&mut self, id: u64, stamp: u64, bytes: Vec<u8>) {
+        self.disk.insert(
+            id,
+            Stored {
+                stamp,
+                bytes,
+                state: ReplicaState::BeingWritten,
+                frozen_for: 0,
+            },
+        );
+    }
+
+    pub fn finalize(&mut self, id: u64) {
+        self.disk.get_mut(&id).unwrap().state = ReplicaState::Finalized;
+        self.changes
+            .push(Change::Finalized(self.replica(id).unwrap().block));
+    }
+}
+
+/// Has one datanode obey its next command.
+pub fn obey(nodes: &mut [Node], index: usize) {
+    let node = &mut nodes[index];
+    match node.commands.pop_front() {
+        None => {}
+        Some(Command::Delete(id)) => {
+            node.disk.remove(&id);
+            node.changes.push(Change::Deleted(id));
+        }
+        Some(Command::Freeze { id, recovery_stamp }) => {
+            if let Some(stored) = node.disk.get_mut(&id) {
+                stored.frozen_for = stored.frozen_for.max(recovery_stamp);
+            }
+            node.changes.push(Change::Frozen {
+                id,
+                recovery_stamp,
+                replica: node.replica(id),
+            });
+        }
+        Some(Command::Recover(block)) => {
+            let is_current =
+                |stored: &&mut Stored| stored.stamp.max(stored.frozen_for) <= block.stamp;
+            if let Some(stored) = node.disk.get_mut(&block.id).filter(is_current) {
+                assert!(
+                    block.length <= stored.bytes.len() as u64,
+                    "a replica cannot be cut longer"
+                );
+                stored.bytes.truncate(block.length as usize);
+                stored.stamp = block.stamp;
+                node.finalize(block.id);
+            }
+        }
+        Some(Command::Copy { block, target }) => {
+            let is_whole = node.replica(block.id)
+                == Some(Replica {
+                    block,
+                    state: ReplicaState::Finalized,
+                });
+            let bytes = node.read(block).filter(|_| is_whole).map(<[u8]>::to_vec);
+            let target = &mut nodes[target.uuid.parse::<usize>().unwrap()];
+            match bytes.filter(|_| target.is_up && !target.disk.contains_key(&block.id)) {
+                Some(bytes) => {
+                    target.open(block.id, block.stamp, bytes);
+                    target.finalize(block.id);
+                }
+                None => nodes[index].changes.push(Change::CopyFailed(block.id)),
+            }
+        }
+    }
+}

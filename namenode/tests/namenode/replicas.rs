@@ -1,0 +1,222 @@
+//! Placement and repair.
+
+use namenode::Namenode;
+use protocol::ErrorKind::{InvalidArgument, Io, Retriable};
+use protocol::datanode_calls::{Change, Register, Usage};
+use protocol::hdfs::calls::{GetFsStats, ReportBadBlocks};
+
+use crate::cluster::{Cluster, assert_fails, nodes_of};
+use crate::datanode::Node;
+use crate::writer::Writer;
+
+/// How many blocks are under-replicated, corrupt and missing.
+fn health(cluster: &mut Cluster) -> [u64; 3] {
+    let stats = cluster
+        .call(Namenode::get_fs_stats, &GetFsStats {})
+        .unwrap();
+    [
+        stats.under_replicated,
+        stats.corrupt_blocks,
+        stats.missing_blocks,
+    ]
+}
+
+#[test]
+fn each_file_spreads_evenly_even_among_other_writers() {
+    let mut cluster = Cluster::start(3);
+    let paths = ["/a", "/b", "/c"];
+    let mut writers = paths.map(|path| Writer::create(&mut cluster, path, 1).unwrap());
+    for _ in 0..60 {
+        writers
+            .iter_mut()
+            .for_each(|writer| writer.write(&mut cluster, &[0; 8]).unwrap());
+    }
+    for path in paths {
+        let mut counts = [0; 3];
+        cluster
+            .blocks(path)
+            .unwrap()
+            .iter()
+            .for_each(|block| counts[nodes_of(block)[0]] += 1);
+        assert_eq!(counts, [20; 3]);
+    }
+    (0..30).for_each(|number| cluster.put(&format!("/small/{number}/f"), 1, b"x"));
+    assert_eq!(cluster.replica_counts(), [70; 3]);
+}
+
+#[test]
+fn a_favored_node_comes_first_and_a_full_one_not_at_all() {
+    let mut cluster = Cluster::start(4);
+    cluster.nodes[0].usage.remaining = 7;
+    cluster.settle();
+    for favored in ["node2", "localhost:1002", "127.0.0.1:1002"] {
+        let mut writer =
+            Writer::create(&mut cluster, &format!("/{}", favored.replace(':', "")), 3).unwrap();
+        writer.favored = vec![favored.to_owned()];
+        for _ in 0..5 {
+            writer.write(&mut cluster, &[0; 8]).unwrap();
+            assert_eq!(writer.pipeline[0], 2);
+        }
+    }
+    assert_eq!(cluster.replica_counts(), [0, 15, 15, 15]);
+    cluster
+        .nodes
+        .iter_mut()
+        .for_each(|node| node.usage.remaining = 0);
+    cluster.settle();
+    let mut writer = Writer::create(&mut cluster, "/full", 1).unwrap();
+    assert_fails(writer.write(&mut cluster, b"x"), Io, "no space left");
+}
+
+#[test]
+fn a_small_cluster_is_healthy_and_gains_replicas_as_nodes_join() {
+    let mut cluster = Cluster::start(1);
+    cluster.put("/f", 3, &[1; 800]);
+    assert_eq!(health(&mut cluster), [0; 3]);
+    for nodes in 2..=4 {
+        cluster.nodes.push(Node::new(nodes - 1));
+        cluster.settle();
+        assert_eq!(
+            cluster.replica_counts().iter().sum::<usize>(),
+            100 * nodes.min(3)
+        );
+    }
+}
+
+#[test]
+fn setrep_works_both_ways_at_once() {
+    let mut cluster = Cluster::start(3);
+    cluster.put("/f", 1, &[1; 2400]);
+    for replication in [3, 1, 2] {
+        cluster.set_replication("/f", replication).unwrap();
+        cluster.settle();
+        assert!(
+            cluster
+                .replica_counts()
+                .iter()
+                .all(|count| count.abs_diff(100 * replication as usize) < 30)
+        );
+        assert!(
+            cluster
+                .blocks("/f")
+                .unwrap()
+                .iter()
+                .all(|block| block.locs.len() == replication as usize)
+        );
+    }
+}
+
+#[test]
+fn a_dead_nodes_blocks_are_copied_and_the_surplus_goes_when_it_returns() {
+    let mut cluster = Cluster::start(4);
+    cluster.put("/f", 3, &[1; 800]);
+    cluster.nodes[0].kill();
+    cluster.wait(14);
+    assert_eq!(cluster.replica_counts().iter().sum::<usize>(), 300);
+    assert!(
+        cluster
+            .blocks("/f")
+            .unwrap()
+            .iter()
+            .all(|block| nodes_of(block)[0] != 0)
+    );
+    cluster.wait(2);
+    assert_eq!(cluster.replica_counts()[1..], [100; 3]);
+    cluster.nodes[0].is_up = true;
+    cluster.settle();
+    assert_eq!(cluster.replica_counts().iter().sum::<usize>(), 300);
+}
+
+#[test]
+fn a_corrupt_replica_is_replaced_unless_none_is_good() {
+    let mut cluster = Cluster::start(2);
+    cluster.put("/f", 2, b"sound");
+    let mut located = cluster.blocks("/f").unwrap().remove(0);
+    let (block, rotten) = (located.b.block(), nodes_of(&located)[0]);
+    cluster.nodes[rotten].disk.get_mut(&block.id).unwrap().bytes[0] = b'r';
+    located.locs.truncate(1);
+    cluster
+        .call(
+            Namenode::report_bad_blocks,
+            &ReportBadBlocks {
+                blocks: vec![located],
+            },
+        )
+        .unwrap();
+    assert_eq!(cluster.cat("/f"), b"sound");
+    cluster.settle();
+    assert_eq!(cluster.nodes[rotten].read(block), Some(&b"sound"[..]));
+
+    for node in 0..2 {
+        cluster.nodes[node].changes.push(Change::Corrupt(block));
+        cluster.report(node);
+    }
+    cluster.wait(5);
+    assert!(cluster.blocks("/f").unwrap()[0].corrupt);
+    assert_eq!(health(&mut cluster), [0, 1, 1]);
+    assert_ne!(cluster.replica_counts(), [0, 0]);
+}
+
+#[test]
+fn a_restart_copies_nothing_and_holds_calls_only_until_a_datanode_is_back() {
+    let mut cluster = Cluster::start(3);
+    cluster.put("/f", 2, &[1; 80]);
+    cluster.restart_namenode();
+    let mut writer = Writer::create(&mut cluster, "/g", 1).unwrap();
+    assert_fails(
+        writer.write(&mut cluster, b"x"),
+        Retriable,
+        "0 datanode(s) running",
+    );
+    assert_fails(cluster.blocks("/f"), Retriable, "no datanode has reported");
+    for node in 0..3 {
+        cluster.nodes[node].session = None;
+        cluster.report(node);
+        writer.write(&mut cluster, b"x").unwrap();
+        (0..=node).for_each(|node| cluster.heartbeat(node));
+        assert!(cluster.nodes.iter().all(|node| node.commands.is_empty()));
+    }
+}
+
+#[test]
+fn an_older_namespace_deletes_nothing_and_reuses_no_id() {
+    let mut cluster = Cluster::start(2);
+    cluster.put("/old", 2, b"old");
+    cluster.put("/deleted while away", 2, b"x");
+    cluster.nodes[1].kill();
+    cluster.delete("/deleted while away").unwrap();
+    cluster.nodes[1].is_up = true;
+    cluster.settle();
+    assert_eq!(cluster.replica_counts(), [1, 1]);
+
+    let backup = cluster.replayed();
+    cluster.put("/later", 2, b"later");
+    let mut writer = Writer::append(&mut cluster, "/old").unwrap();
+    writer.write(&mut cluster, b"er").unwrap();
+    writer.close(&mut cluster);
+    cluster.restart_from(backup);
+    cluster.wait(1);
+    cluster.put("/new", 2, b"new");
+    cluster.restart_namenode();
+    cluster.wait(200);
+    for node in &cluster.nodes {
+        let replicas: Vec<_> = node.disk.values().map(|stored| &stored.bytes[..]).collect();
+        assert_eq!(replicas, [&b"older"[..], b"later", b"new"]);
+    }
+}
+
+#[test]
+fn another_clusters_datanode_is_refused() {
+    let mut cluster = Cluster::start(0);
+    let call = Register {
+        cluster_id: Some("BP-2".to_owned()),
+        datanode: Node::new(0).identity,
+        usage: Usage::default(),
+        replicas: Vec::new(),
+    };
+    assert_fails(
+        cluster.step(|namenode| namenode.register(call)),
+        InvalidArgument,
+        "Incompatible clusterIDs",
+    );
+}
