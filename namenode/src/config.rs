@@ -1,7 +1,10 @@
 //! The namenode's settings and limits.
 
+use protocol::datanode_calls::HEARTBEAT_HOLD;
 use protocol::settings::keys;
-use protocol::{Result, Settings};
+use protocol::{Error, Result, Settings};
+
+const DEAD_AFTER: &str = "howdah.datanode.dead-after-sec";
 
 /// The longest name of a file, directory, user or group, in bytes.
 pub const MAX_NAME_BYTES: usize = 255;
@@ -40,9 +43,14 @@ pub struct Config {
 impl Config {
     /// Reads the settings, each of which has a default.
     pub fn new(settings: &Settings) -> Result<Self> {
-        let seconds = |key, default: u32| {
-            Ok::<_, protocol::Error>(u64::from(settings.parse_or(key, default)?) * 1000)
-        };
+        let seconds =
+            |key, default: u32| Ok::<_, Error>(u64::from(settings.parse_or(key, default)?) * 1000);
+        let dead_after_ms = seconds(DEAD_AFTER, 15)?;
+        if dead_after_ms <= 2 * HEARTBEAT_HOLD.as_millis() as u64 {
+            return Err(Error::invalid(format!(
+                "{DEAD_AFTER} must be more than two heartbeats of {HEARTBEAT_HOLD:?}"
+            )));
+        }
         let supergroup = settings.get("dfs.permissions.superusergroup");
         Ok(Self {
             block_size: settings.size_or(keys::BLOCK_SIZE, 128 << 20)?,
@@ -52,7 +60,7 @@ impl Config {
             supergroup: supergroup.unwrap_or("supergroup").to_owned(),
             page_entries: settings.parse_or("dfs.ls.limit", 1000)?.max(1),
             lease_hard_limit_ms: seconds("dfs.namenode.lease-hard-limit-sec", 20 * 60)?,
-            dead_after_ms: seconds("howdah.datanode.dead-after-sec", 15)?,
+            dead_after_ms,
         })
     }
 }
