@@ -1,0 +1,10 @@
+//! The jobtracker and tasktrackers, through the real binary.
+
+mod commit;
+#[path = "../common/mod.rs"]
+mod common;
+mod control;
+mod harness;
+mod recovery;
+mod scheduling;
+mod workers;

@@ -1,0 +1,137 @@
+//! Jobs give the right answer, or a clear failure, when processes die.
+
+use std::fs;
+
+use protocol::jobs::{AttemptState, JobState};
+use rustix::process::Signal;
+
+use crate::common::wait_until;
+use crate::harness::{Background, Gate, assert_ends, job, names, small_cluster, stream};
+
+#[test]
+fn a_killed_worker_is_named_and_its_task_retried() {
+    let (cluster, _) = small_cluster(1);
+    let gate = Gate::new(&cluster, "gate");
+    let running = Background::start(&cluster, &job("/out", &["-mapper", &gate.command]));
+    let [worker, script, stray] = gate.arrival("m_000000_0");
+    let logs = || {
+        cluster
+            .howdah(["job", "-logs", &running.id.to_string()])
+            .ok()
+    };
+    wait_until("the script has spoken", || logs().contains("at the gate"));
+    worker.signal(Signal::KILL).unwrap();
+    assert_ends(&[script]);
+    // With its worker gone, nothing ties a process in a session of its own to the task.
+    stray.signal(Signal::KILL).unwrap();
+    gate.open();
+
+    let output = running.finish();
+    output.ok();
+    let failure =
+        "m_000000_0, Status : FAILED\nat the gate\nthe worker ended with signal: 9 (SIGKILL)";
+    assert!(output.stderr.contains(failure), "{}", output.stderr);
+    assert!(output.stderr.contains("\t\tMap input records=2\n"));
+    assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
+}
+
+#[test]
+fn a_frozen_worker_times_out_with_its_descendants() {
+    let (cluster, _) = small_cluster(1);
+    let gate = Gate::new(&cluster, "gate");
+    let args = [
+        "-mapper",
+        &gate.command,
+        "-D",
+        "mapreduce.task.timeout=3000",
+    ];
+    let running = Background::start(&cluster, &job("/out", &args));
+    let processes = gate.arrival("m_000000_0");
+    processes[0].signal(Signal::STOP).unwrap();
+    gate.open();
+    assert_ends(&processes);
+    let output = running.finish();
+    output.ok();
+    assert!(
+        output.stderr.contains("Timed out after 3 secs"),
+        "{}",
+        output.stderr
+    );
+}
+
+#[test]
+fn a_lost_tasktrackers_tasks_and_map_outputs_are_made_again() {
+    let (cluster, jobs) = small_cluster(2);
+    let gate = Gate::new(&cluster, "gate");
+    let args = ["-mapper", "cat", "-reducer", &gate.command];
+    let running = Background::start(&cluster, &job("/out", &args));
+    let processes = gate.arrival("r_000000_0");
+    let lost = jobs
+        .details(running.id)
+        .unwrap()
+        .attempts
+        .pop()
+        .unwrap()
+        .node;
+    let mut trackers = cluster.daemons("tasktracker").into_iter();
+    trackers
+        .find(|it| it.node.as_deref() == Some(&lost))
+        .unwrap()
+        .kill();
+    assert_ends(&processes);
+    gate.open();
+
+    let id = running.id;
+    running.finish().ok();
+    assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
+    let attempts = jobs.details(id).unwrap().attempts;
+    let there: Vec<_> = attempts.iter().filter(|it| it.node == lost).collect();
+    assert_eq!(there.len(), 2, "a map and the reducer");
+    assert!(there.iter().all(|it| it.state == AttemptState::Killed));
+    let trackers = jobs.trackers().unwrap();
+    assert!(trackers.iter().all(|it| it.alive == (it.node != *lost)));
+}
+
+#[test]
+fn a_map_whose_output_has_vanished_runs_again() {
+    let (cluster, jobs) = small_cluster(1);
+    let gate = Gate::new(&cluster, "gate");
+    let script = format!(
+        "[ $mapreduce_task_partition = 0 ] && exec cat; exec {}",
+        gate.command
+    );
+    cluster.write_local("m.sh", script);
+    let args = job("/out", &["-files", "m.sh", "-mapper", "sh m.sh"]);
+    let running = Background::start(&cluster, &args);
+    gate.arrival("m_000001_0");
+    let (id, dir) = (running.id, cluster.daemons("tasktracker").remove(0).dir);
+    let first = jobs.details(id).unwrap().attempts[0].id;
+    fs::remove_file(dir.join(format!("jobs/{id}/{first}.out"))).unwrap();
+    gate.open();
+
+    let output = running.finish();
+    output.ok();
+    assert!(output.stderr.contains("could not fetch this map's output"));
+    assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
+    let is_clean = || fs::read_dir(dir.join("jobs")).unwrap().count() == 0;
+    wait_until("the job's scratch is gone", is_clean);
+}
+
+#[test]
+fn a_restarted_jobtracker_fails_and_cleans_up_what_was_running() {
+    let (cluster, jobs) = small_cluster(1);
+    let (gate, before) = (Gate::new(&cluster, "gate"), names(&cluster, "/"));
+    let running = Background::start(&cluster, &job("/out", &["-mapper", &gate.command]));
+    let (id, processes) = (running.id, gate.arrival("m_000000_0"));
+    let jobtracker = cluster.daemons("jobtracker").remove(0);
+    let record = jobtracker.dir.join(format!("history/{id}"));
+    wait_until("the job is on record", || record.exists());
+    jobtracker.kill();
+    running.finish().fails("howdah start");
+
+    cluster.howdah(["start"]).ok();
+    assert_eq!(jobs.status(id).unwrap().state, JobState::Failed);
+    assert_ends(&processes);
+    wait_until("nothing is left", || names(&cluster, "/") == before);
+    stream(&cluster, "/out", &["-mapper", "cat"]).ok();
+}
