@@ -152,7 +152,7 @@ fn kill(client: &JobClient, job: JobId, out: &mut impl Write) -> Result<u8> {
 }
 
 /// A built-in counter also goes by the words that reports print. As in Hadoop, one that nothing has
-/// counted is zero; a group that does not exist is more likely a typing error, and is named.
+/// counted is zero. A whole group that is missing may be a typing error, so that gets a warning.
 fn counter(job: &JobReport, group: &str, name: &str) -> Result<i64> {
     for (title, counters) in Counter::GROUPS {
         if counters[0].group == group || title.trim() == group.trim() {

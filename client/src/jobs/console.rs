@@ -75,16 +75,6 @@ pub fn counter_report(counters: &Counters) -> String {
     report
 }
 
-pub(super) fn log_submission(job: JobId, maps: usize) {
-    if !*FOR_A_PERSON {
-        let splits = format_args!("number of splits:{maps}");
-        log("INFO", "mapreduce.JobSubmitter", splits);
-        let application = job.to_string().replacen("job", "application", 1);
-        let submitted = format_args!("Submitted application {application}");
-        log("INFO", "impl.YarnClientImpl", submitted);
-    }
-}
-
 /// Shows each change in a running job once.
 pub(super) struct Console {
     bars: Option<(MultiProgress, [ProgressBar; 2])>,
@@ -95,6 +85,11 @@ pub(super) struct Console {
 
 impl Console {
     pub(super) fn new(job: JobId) -> Self {
+        if !*FOR_A_PERSON {
+            let application = job.to_string().replacen("job", "application", 1);
+            let submitted = format_args!("Submitted application {application}");
+            log("INFO", "impl.YarnClientImpl", submitted);
+        }
         log("INFO", JOB, format_args!("Running job: {job}"));
         let bars = FOR_A_PERSON.then(|| {
             let style = ProgressStyle::with_template("{prefix:>6} {bar:40} {pos:>3}%  {msg}");

@@ -52,10 +52,7 @@ impl JobClient {
     /// Starts a job whose program and files have been shipped. An existing output folder is an
     /// `AlreadyExists` error.
     pub fn submit(&self, spec: JobSpec, splits: Vec<Split>) -> Result<JobId> {
-        let maps = splits.len();
-        let job = self.call(&Submit { spec, splits })?;
-        console::log_submission(job, maps);
-        Ok(job)
+        self.call(&Submit { spec, splits })
     }
 
     /// Shows a job's progress on standard error until it ends, then its counters and any failure.

@@ -147,7 +147,7 @@ impl Worker {
                 (ErrorKind::BrokenPipe, Ok(status)) => format!("the worker ended with {status}"),
                 _ => error.to_string(),
             };
-            cause.extend(split.map(|split| format!("\nInput: {}", split.description)));
+            cause.extend(split.map(|split| format!("\nwhile reading {}", split.description)));
             let message = quote(File::open(log_dir.join("stderr")), &cause);
             let fatal = error.kind() == ErrorKind::InvalidArgument;
             (progress, Some(Failure { message, fatal }))
