@@ -4,11 +4,14 @@
 //! permission that refuses.
 
 use std::fs::{self, Permissions};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
+
+use protocol::settings::keys;
 
 use crate::Site;
-use crate::common::{HOWDAH, Output, run};
+use crate::common::{HOWDAH, Output, run, wait_until};
 
 fn site_with_files() -> Site {
     let site = Site::start(1);
@@ -19,11 +22,23 @@ fn site_with_files() -> Site {
     for dir in local.ancestors().take(2) {
         fs::set_permissions(dir, Permissions::from_mode(0o755)).unwrap();
     }
+    // The build directory may be closed to others. `cp`, because a file that this process has had
+    // open for writing can still be busy when it is run.
+    run(site.cluster.program("cp").args([HOWDAH, "howdah"])).ok();
     site
 }
 
-/// Runs `env` with `args`, so they may begin with variables.
 fn as_nobody(site: &Site, args: &[&str]) -> Output {
+    let whoami = run(&mut nobodys_command(site, &["id", "-un"])).text();
+    assert_eq!(
+        whoami, "nobody\n",
+        "these tests need root, or sudo with no password"
+    );
+    run(&mut nobodys_command(site, args))
+}
+
+/// Runs `env` with `args`, so they may begin with variables.
+fn nobodys_command(site: &Site, args: &[&str]) -> Command {
     let switch: &[&str] = if rustix::process::geteuid().is_root() {
         &[
             "setpriv",
@@ -34,27 +49,18 @@ fn as_nobody(site: &Site, args: &[&str]) -> Output {
     } else {
         &["sudo", "-n", "-u", "nobody"]
     };
-    let command = |args: &[&str]| {
-        let mut command = Command::new(switch[0]);
-        command
-            .args(&switch[1..])
-            .args(["env", "-i", "PATH=/usr/bin:/bin"])
-            .args(args);
-        run(command.current_dir(site.cluster.local_dir()))
-    };
-    let whoami = command(&["id", "-un"]).text();
-    assert_eq!(
-        whoami, "nobody\n",
-        "these tests need root, or sudo with no password"
-    );
-    command(args)
+    let mut command = Command::new(switch[0]);
+    command
+        .args(&switch[1..])
+        .args(["env", "-i", "PATH=/usr/bin:/bin"])
+        .args(args);
+    command.current_dir(site.cluster.local_dir());
+    command
 }
 
 #[test]
 fn the_shell_and_hdfs_protocol_refuse_a_private_file_under_any_claimed_name() {
     let site = site_with_files();
-    // `cp`, as a file that this process had open for writing could be busy when it is run.
-    run(site.cluster.program("cp").args([HOWDAH, "howdah"])).ok();
     let (fs, owner) = (
         site.cluster.status().fs,
         protocol::trust::current_user().unwrap(),
@@ -136,4 +142,32 @@ fn the_clusters_directory_is_closed() {
         );
         assert_eq!(readable.fails("Permission denied").text(), "");
     }
+}
+
+#[test]
+fn the_secret_is_not_sent_to_another_user_who_has_taken_a_daemons_port() {
+    let site = site_with_files();
+    let address = site
+        .cluster
+        .settings()
+        .require(keys::JOBTRACKER_ADDRESS)
+        .unwrap()
+        .to_owned();
+    site.cluster.howdah(["stop", "jobtracker"]).ok();
+    let listen = format!("{}={address}", keys::HTTP_ADDRESS);
+    let namenode = format!("{}={}", keys::DEFAULT_FS, site.cluster.status().fs);
+    // Any server will do. This one ends when its stdin does.
+    let script = "./howdah web -D $0 -D $1 & read -r line; kill $!";
+    let mut server = nobodys_command(&site, &["sh", "-c", script, &listen, &namenode]);
+    let mut server = server
+        .stdin(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("the port is taken", || TcpStream::connect(&address).is_ok());
+
+    site.cluster
+        .howdah(["job", "-list"])
+        .fails("another user holds that port");
+    server.wait().unwrap();
 }

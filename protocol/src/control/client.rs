@@ -28,7 +28,7 @@ impl Client {
     /// Sends `call` to the daemon at `address` (`host:port`).
     pub async fn call<C: Call>(&self, address: &str, call: &C) -> Result<C::Reply> {
         let request = self.http.post(url(address, C::PATH)).body(encode(call)?);
-        let request = request.bearer_auth(self.secret.expose());
+        let request = request.bearer_auth(self.secret.show_to(address)?);
         let body = async { request.send().await?.bytes().await }.await;
         decode(&body.map_err(|error| unreachable(address, &error))?)?
     }
@@ -54,7 +54,7 @@ impl BlockingClient {
     /// Sends `call` to the daemon at `address` (`host:port`).
     pub fn call<C: Call>(&self, address: &str, call: &C) -> Result<C::Reply> {
         let request = self.http.post(url(address, C::PATH)).body(encode(call)?);
-        let response = request.bearer_auth(self.secret.expose()).send();
+        let response = request.bearer_auth(self.secret.show_to(address)?).send();
         let body = response.and_then(reqwest::blocking::Response::bytes);
         decode(&body.map_err(|error| unreachable(address, &error))?)?
     }
@@ -63,7 +63,7 @@ impl BlockingClient {
     pub fn put(&self, address: &str, path: &str, file: std::fs::File) -> Result<()> {
         let request = self.http.put(url(address, path)).body(file);
         let request = request.timeout(Duration::from_secs(24 * 60 * 60));
-        let response = request.bearer_auth(self.secret.expose()).send();
+        let response = request.bearer_auth(self.secret.show_to(address)?).send();
         let body = response.and_then(reqwest::blocking::Response::bytes);
         decode(&body.map_err(|error| unreachable(address, &error))?)?
     }
@@ -73,7 +73,7 @@ impl BlockingClient {
         let failed = |error| unreachable(address, &error);
         let request = self.http.get(url(address, path));
         let response = request
-            .bearer_auth(self.secret.expose())
+            .bearer_auth(self.secret.show_to(address)?)
             .send()
             .map_err(failed)?;
         if !response.status().is_success() {

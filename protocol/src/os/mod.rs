@@ -10,4 +10,4 @@ pub use file_io::{send_file, start_write_back};
 pub use pipe::grow_pipe;
 pub use process::Process;
 pub use process_tree::{adopt_descendants, has_children, kill_descendants};
-pub use socket_owner::socket_owner;
+pub use socket_owner::{listener_owner, socket_owner};

@@ -23,6 +23,15 @@ const INODE: usize = 84;
 
 /// The uid that owns the open socket on this machine that is bound to `from` and connected to `to`.
 pub fn socket_owner(from: SocketAddr, to: SocketAddr) -> io::Result<Option<u32>> {
+    owner(from, to, false)
+}
+
+/// The uid that owns the socket on this machine that accepts connections to `address`.
+pub fn listener_owner(address: SocketAddr) -> io::Result<Option<u32>> {
+    owner(address, SocketAddr::new(address.ip(), 0), true)
+}
+
+fn owner(from: SocketAddr, to: SocketAddr, is_listener: bool) -> io::Result<Option<u32>> {
     let kernel = net::socket_with(
         AddressFamily::NETLINK,
         SocketType::DGRAM,
@@ -42,9 +51,9 @@ pub fn socket_owner(from: SocketAddr, to: SocketAddr) -> io::Result<Option<u32>>
             errno => Err(errno.into()),
         };
     }
-    // With no such connection the lookup falls back to a listener on the same port, and a socket
-    // that its owner has closed has no inode and claims to be root's. Neither is the caller.
-    let is_open = reply[STATE] != TCP_LISTEN && word(INODE) != [0; 4];
+    // With no such connection the lookup falls back to a listener on the same port. A socket that
+    // its owner has closed has no inode, and claims to be root's.
+    let is_open = (reply[STATE] == TCP_LISTEN) == is_listener && word(INODE) != [0; 4];
     Ok(is_open.then(|| u32::from_ne_bytes(word(UID))))
 }
 

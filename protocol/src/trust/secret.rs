@@ -1,5 +1,7 @@
 //! The secret that daemons and job submitters show.
 
+use std::net::SocketAddr;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -7,11 +9,15 @@ use std::{fmt, fs};
 use subtle::ConstantTimeEq;
 
 use crate::settings::keys;
-use crate::{Context, Error, Result, Settings};
+use crate::{Context, Error, ErrorKind, Result, Settings, os};
 
 /// The cluster's secret. Its `Debug` form hides it, so that it stays out of logs.
 #[derive(Clone)]
-pub struct Secret(Arc<str>);
+pub struct Secret {
+    text: Arc<str>,
+    /// The user whose cluster this is.
+    owner: u32,
+}
 
 impl Secret {
     /// A new random secret.
@@ -19,7 +25,10 @@ impl Secret {
         let mut random = [0; 32];
         getrandom::fill(&mut random).map_err(Error::other)?;
         let hex: String = random.iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Self(hex.into()))
+        Ok(Self {
+            text: hex.into(),
+            owner: uzers::get_effective_uid(),
+        })
     }
 
     /// Reads the file that [`keys::SECRET_FILE`] names.
@@ -28,18 +37,41 @@ impl Secret {
         let what = || format!("cannot read the cluster's secret {}", path.display());
         match fs::read_to_string(path).context(what)?.trim() {
             "" => Err(Error::corrupt("the file is empty")).context(what),
-            text => Ok(Self(text.into())),
+            text => Ok(Self {
+                text: text.into(),
+                owner: path.metadata().context(what)?.uid(),
+            }),
         }
     }
 
-    /// The text to store or send.
+    /// The text to store, or to derive keys from.
     pub fn expose(&self) -> &str {
-        &self.0
+        &self.text
+    }
+
+    /// The text to send to the daemon at `address`. While that daemon is down any user of the machine
+    /// can listen on its loopback port, so the listener must be the cluster's owner, root or us.
+    pub fn show_to(&self, address: &str) -> Result<&str> {
+        let local = address.parse::<SocketAddr>().ok();
+        let Some(local) = local.filter(|local| local.ip().is_loopback()) else {
+            return Ok(&self.text);
+        };
+        let cause = match os::listener_owner(local)? {
+            Some(uid) if [self.owner, 0, uzers::get_effective_uid()].contains(&uid) => {
+                return Ok(&self.text);
+            }
+            Some(_) => "another user holds that port",
+            None => "nothing listens there",
+        };
+        Err(Error::new(
+            ErrorKind::Unreachable,
+            format!("no answer from {address}: {cause}"),
+        ))
     }
 
     /// Whether `shown` is this secret, in time that does not depend on where they differ.
     pub fn matches(&self, shown: &[u8]) -> bool {
-        self.0.as_bytes().ct_eq(shown).into()
+        self.text.as_bytes().ct_eq(shown).into()
     }
 }
 
