@@ -156,6 +156,21 @@ fn names_in_any_script_survive() {
 }
 
 #[test]
+fn a_name_that_java_sends_unencoded_is_encoded_in_the_redirect() {
+    let site = Site::start(1);
+    let mut socket = TcpStream::connect(site.address()).unwrap();
+    let headers = "Host: localhost\r\nConnection: close";
+    write!(
+        socket,
+        "PUT /webhdfs/v1/données?op=CREATE HTTP/1.1\r\n{headers}\r\n\r\n"
+    )
+    .unwrap();
+    let answer = io::read_to_string(socket).unwrap();
+    let location = "location: http://localhost/webhdfs/v1/donn%C3%A9es?op=CREATE&data=true";
+    assert!(answer.contains(location), "{answer}");
+}
+
+#[test]
 fn errors_are_remote_exceptions() {
     let site = Site::start(1);
     site.send("PUT /d/f?op=CREATE", "text");

@@ -38,14 +38,13 @@ struct Operation {
     user: String,
     path: String,
     query: Query,
-    /// The URL of the same request's second step.
-    data_url: String,
+    reached: Reached,
 }
 
 pub(crate) async fn answer(
     State(site): State<Arc<Site>>,
     Extension(caller): Extension<Caller>,
-    Extension(Reached(host)): Extension<Reached>,
+    Extension(reached): Extension<Reached>,
     request: Request<Body>,
 ) -> Result<Response, RemoteException> {
     let (head, body) = request.into_parts();
@@ -60,7 +59,7 @@ pub(crate) async fn answer(
                 hdfs: site.hdfs(&user)?,
                 user,
                 path: query::path(&head.uri)?,
-                data_url: format!("http://{host}{}?{}", head.uri.path(), query.for_data_step()),
+                reached,
                 query,
             };
             operation.run(&head.method, &mut upload)
@@ -117,10 +116,13 @@ impl Operation {
     }
 
     fn redirect(&self) -> Result<Response> {
+        // Encoded afresh, because Java's client sends names beyond ASCII as they are.
+        let (Reached(host), path) = (&self.reached, query::encode_path(&self.path));
+        let url = format!("http://{host}{PREFIX}{path}?{}", self.query.for_data_step());
         if self.wants_location()? {
-            return json::reply(&json!({"Location": self.data_url}));
+            return json::reply(&json!({"Location": url}));
         }
-        Ok(Redirect::temporary(&self.data_url).into_response())
+        Ok(Redirect::temporary(&url).into_response())
     }
 }
 
