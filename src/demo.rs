@@ -17,16 +17,14 @@ const DEMO_DIR: &str = "howdah-demo";
 const TOP_WORDS: usize = 10;
 
 /// Real text that is always at hand.
-const OWN_TEXTS: [(&str, &str); 4] = [
+const OWN_TEXTS: [(&str, &str); 2] = [
     ("LICENSE", include_str!("../LICENSE")),
-    ("operating.md", include_str!("../docs/operating.md")),
     ("security.md", include_str!("../docs/security.md")),
-    ("settings.md", include_str!("../docs/settings.md")),
 ];
 
 #[derive(Args)]
 pub struct DemoOptions {
-    /// Files or folders of text [default: Howdah's licence and manual]
+    /// Files or folders of text [default: Howdah's licence and security notes]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 }
@@ -56,7 +54,10 @@ pub fn run(options: &DemoOptions) -> Result<()> {
     hdfs.mkdirs(&format!("{dir}/in"), None)?;
 
     if options.files.is_empty() {
-        writeln!(stdout(), "\nCopying Howdah's licence and manual to {input}")?;
+        writeln!(
+            stdout(),
+            "\nCopying Howdah's licence and security notes to {input}"
+        )?;
         for (name, text) in OWN_TEXTS {
             let mut file = hdfs.create(&format!("{dir}/in/{name}"), &CreateOptions::default())?;
             file.write_all(text.as_bytes())?;
@@ -85,7 +86,7 @@ pub fn run(options: &DemoOptions) -> Result<()> {
     let elapsed = howdah(&cluster, &job)?;
 
     let mut out = stdout().lock();
-    writeln!(out, "\nCounted in {elapsed:.2?}. The most common words:\n")?;
+    writeln!(out, "\nCounted in {elapsed:.1?}. The most common words:\n")?;
     for (count, word) in top_words(&*hdfs, &format!("{dir}/out/part-*"))? {
         let word = String::from_utf8_lossy(&word).replace(char::is_control, "\u{fffd}");
         writeln!(out, "{count:>10}  {word}")?;

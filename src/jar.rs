@@ -37,7 +37,7 @@ pub fn run(mut args: Vec<String>) -> Result<u8> {
     match Placeholder::recognise(file) {
         Some(Placeholder::Examples) => Ok(examples::main(args)),
         Some(Placeholder::Streaming) => Ok(streaming::main(args)),
-        _ => Err(Error::new(
+        None => Err(Error::new(
             ErrorKind::Unsupported,
             format!(
                 "{program}: Java jars are not supported yet; Howdah runs Rust executables, \

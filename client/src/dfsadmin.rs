@@ -14,7 +14,8 @@ use protocol::{Error, ErrorKind, Result};
 use crate::hdfs::Hdfs;
 use crate::options::GenericOptions;
 
-const USAGE: &str = "usage: howdah dfsadmin -report [-live] [-dead] | -safemode get|wait";
+const USAGE: &str =
+    "usage: howdah dfsadmin -report [-live] [-dead] | -safemode get|wait|enter|leave";
 
 /// HDFS's protocol has no call that waits for safe mode to end.
 const SAFE_MODE_RETRY: Duration = Duration::from_millis(100);
@@ -43,21 +44,28 @@ fn run(args: Vec<String>) -> Result<()> {
         ["-report", ref only @ ..] if only.iter().all(|flag| ["-live", "-dead"].contains(flag)) => {
             report(&connect()?, only)
         }
-        ["-safemode", action @ ("get" | "wait")] => safe_mode(&connect()?, action == "wait"),
+        ["-safemode", word] => safe_mode(&connect()?, word),
         _ => Err(Error::invalid(USAGE)),
     }
 }
 
-fn safe_mode(hdfs: &Hdfs, wait: bool) -> Result<()> {
-    let get = SetSafeMode {
-        action: SafeModeAction::Get as i32,
+fn safe_mode(hdfs: &Hdfs, word: &str) -> Result<()> {
+    let action = match word {
+        "get" | "wait" => SafeModeAction::Get,
+        "enter" => SafeModeAction::Enter,
+        "leave" => SafeModeAction::Leave,
+        "forceExit" => SafeModeAction::ForceExit,
+        _ => return Err(Error::invalid(USAGE)),
+    };
+    let request = SetSafeMode {
+        action: action as i32,
         checked: false,
     };
     let state = loop {
-        match hdfs.call(&get)?.result {
+        match hdfs.call(&request)?.result {
             false => break "OFF",
-            true if !wait => break "ON",
-            true => thread::sleep(SAFE_MODE_RETRY),
+            true if word == "wait" => thread::sleep(SAFE_MODE_RETRY),
+            true => break "ON",
         }
     };
     Ok(writeln!(stdout(), "Safe mode is {state}")?)

@@ -39,6 +39,15 @@ pub struct StartOptions {
 
 pub fn start(options: &StartOptions) -> Result<()> {
     let cluster = Cluster::locate()?;
+    if let Some(other) =
+        env::var_os("HADOOP_CONF_DIR").filter(|dir| !dir.is_empty() && *dir != cluster.conf_dir())
+    {
+        eprintln!(
+            "howdah: commands follow HADOOP_CONF_DIR, which is {}: \
+             eval \"$(howdah env)\" points them at this cluster",
+            other.display()
+        );
+    }
     if options.foreground {
         return foreground::supervise(|| {
             let daemons = launch(&cluster, options)?;
@@ -73,6 +82,8 @@ fn launch(cluster: &Cluster, options: &StartOptions) -> Result<Vec<Supervised>> 
 
     let mut plan = Plan::new(cluster, options, &defined)?;
     prepare(cluster)?;
+    // A pipe or lock that our caller left open would be held for as long as the daemons live.
+    close_fds::set_fds_cloexec(3, &[]);
     let mut started = Vec::new();
     for roles in WAVES {
         let wave = plan.down.iter().filter(|down| roles.contains(&down.role));

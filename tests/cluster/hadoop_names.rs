@@ -47,6 +47,11 @@ fn each_name_reaches_its_command() {
             .contains("Live datanodes (2):")
     );
     assert!(cluster.sh("hdfs fsck /").ok().contains("HEALTHY"));
+    let modes = cluster.sh("for word in enter get leave; do hdfs dfsadmin -safemode $word; done");
+    assert_eq!(
+        modes.ok(),
+        "Safe mode is ON\nSafe mode is ON\nSafe mode is OFF\n"
+    );
     cluster
         .sh("hdfs haadmin")
         .fails("Howdah has no `hdfs haadmin`");

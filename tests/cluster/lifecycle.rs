@@ -111,6 +111,23 @@ fn start_replaces_a_daemon_that_was_killed_a_moment_ago_and_no_other() {
 }
 
 #[test]
+fn daemons_keep_nothing_that_their_starter_had_open() {
+    let cluster = Cluster::unstarted("cluster");
+    cluster
+        .sh("flock mine howdah start --free-ports --nodes 1; flock --nonblock mine true")
+        .ok();
+}
+
+#[test]
+fn start_says_when_commands_would_go_to_another_cluster() {
+    let cluster = Cluster::start(1, &[]);
+    assert_eq!(cluster.sh("howdah start").stderr, "");
+    let elsewhere = cluster.sh("HADOOP_CONF_DIR=$PWD howdah start");
+    assert!(elsewhere.ok().contains(&cluster.status().fs));
+    assert!(elsewhere.stderr.contains("commands follow HADOOP_CONF_DIR"));
+}
+
+#[test]
 fn concurrent_starts_make_one_cluster() {
     let cluster = Cluster::unstarted("cluster");
     let start = || {

@@ -95,6 +95,8 @@ struct Overview {
     namenode: String,
     problems: Vec<String>,
     stats: Option<FsStats>,
+    /// Not the sum: local nodes share one disk.
+    least_free: u64,
     /// By name, shorter ones first, so that `node10` follows `node9`.
     nodes: BTreeMap<(usize, String), Node>,
     /// The newest, or `None` if the jobtracker is down.
@@ -135,6 +137,7 @@ impl Overview {
                 "Blocks with no live replica: {count}. `howdah fsck /` names their files."
             ));
         }
+        self.least_free = live.iter().map(|node| node.remaining).min().unwrap_or(0);
         if live.is_empty() {
             self.problems.push("No datanode is running.".to_owned());
         }
