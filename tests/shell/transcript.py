@@ -19,7 +19,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 # One zone in two notations. It is not UTC, so that mixing up the two shows.
 POSIX_ZONE, JAVA_ZONE = "IST-5:30", "GMT+05:30"
-LONG_OUTPUT_BYTES = 2000
+LONG_OUTPUT_BYTES = 1000
 
 
 def main():
@@ -41,7 +41,8 @@ def describe(line, run, names):
     for name, value in names.items():
         line = line.replace(name, value)
     code, out, err = execute(line, run)
-    if len(out) > LONG_OUTPUT_BYTES:
+    # A listing would hide its times and addresses in the hash.
+    if len(out) > LONG_OUTPUT_BYTES and not re.search("-ls|-find", line):
         out = f"({len(out)} bytes with SHA-256 {hashlib.sha256(out).hexdigest()})\n".encode()
     out, err = (normalise(stream, names) for stream in (out, err))
     if note == "figures vary":
@@ -53,7 +54,8 @@ def describe(line, run, names):
         err = err.partition("\n")[0]
     lines = [f"  | {text}" for text in out.split("\n")[:-1]]
     lines += [f"  | {text}(no newline)" for text in out.split("\n")[-1:] if text]
-    lines += [f"  ! {text}" for text in err.splitlines()]
+    # Apache walks a local directory in the disk's order.
+    lines += [f"  ! {text}" for text in sorted(err.splitlines())]
     return "\n".join([*lines, f"  exit {code}"])
 
 

@@ -88,12 +88,15 @@ fn is_name(text: &str) -> bool {
 
 pub(super) fn setrep(shell: &mut Shell, args: &[String]) -> Outcome {
     let flags = Flags::parse(args, "-R -w", 2..)?;
-    let replication = flags.operands[0]
-        .parse::<u16>()
-        .ok()
-        .filter(|replication| *replication > 0);
-    let replication = replication
-        .ok_or_else(|| Stop::misused("Illegal replication, a positive integer expected"))?;
+    let replication: u16 = match flags.operands[0].parse() {
+        Ok(0) => return Err(Stop::misused("replication must be >= 1")),
+        Ok(replication) => replication,
+        Err(_) => {
+            return Err(Stop::misused(
+                "Illegal replication, a positive integer expected",
+            ));
+        }
+    };
     let mut awaited = Vec::new();
     shell.walk(&flags.operands[1..], true, |shell, item| {
         if item.status.is_dir {

@@ -2,14 +2,13 @@
 
 use std::io::Write;
 
-use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use protocol::{Error, ErrorKind, Result};
+use protocol::{Error, ErrorKind, Result, now_ms};
 
 use super::attributes::wait_until;
 use super::flags::Flags;
-use super::operand::{Operand, Problem, path_error};
+use super::operand::{Operand, Problem, path_error, uri};
 use super::{Outcome, Shell, Stop};
 use crate::fs::{CreateOptions, path};
 
@@ -29,11 +28,9 @@ pub(super) fn mkdir(shell: &mut Shell, args: &[String]) -> Outcome {
                 Some(status) if !status.is_dir => Err(Problem::NotDirectory.at(&shown)),
                 Some(_) if flags.has("-p") => Ok(()),
                 Some(_) => Err(Problem::Exists.at(&shown)),
-                None if !flags.has("-p") && fs.status(parent)?.is_none() => Err(Problem::Missing
-                    .at(&format!(
-                        "{}{parent}",
-                        if fs.is_local() { "file:" } else { fs.uri() }
-                    ))),
+                None if !flags.has("-p") && fs.status(parent)?.is_none() => {
+                    Err(Problem::Missing.at(&uri(&*fs, parent)))
+                }
                 None => fs.mkdirs(&path, None),
             }
         },
@@ -175,8 +172,4 @@ fn parse_local_time(text: &str) -> Outcome<u64> {
     time.ok().and_then(|time| time.as_millisecond().try_into().ok()).ok_or_else(|| {
         Stop::misused(format!("Unable to parse the specified timestamp {text}. The expected format is yyyyMMdd:HHmmss"))
     })
-}
-
-fn now_ms() -> u64 {
-    Timestamp::now().as_millisecond().unsigned_abs()
 }
