@@ -90,6 +90,17 @@ fn a_move_takes_a_link_and_spares_what_it_points_to() {
 }
 
 #[test]
+fn links_that_loop_are_reported_and_the_rest_is_copied() {
+    let cluster = Cluster::start(1, &[]);
+    cluster.write_local("d/sub/f", "f");
+    for link in ["d/sub/up", "d/sub/up-again"] {
+        symlink("..", cluster.local_dir().join(link)).unwrap();
+    }
+    howdah(&cluster, "dfs -put d /d").fails("sub/up is a link back to");
+    assert_eq!(tree(&cluster, "/d"), "sub sub/f");
+}
+
+#[test]
 fn a_copy_to_a_link_goes_through_it() {
     let cluster = Cluster::start(1, &[]);
     cluster.put("/f", "content");

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
 
 use parking_lot::Mutex;
 use protocol::{Context, Error, ErrorKind, Result};
@@ -102,6 +103,7 @@ impl FileSystem for LocalFs {
         if !metadata.is_dir() {
             return Ok(vec![self.describe(path.to_owned(), &metadata)]);
         }
+        refuse_loop(path, &metadata)?;
         let mut entries = Vec::new();
         for entry in fs::read_dir(path).context(|| path)? {
             let name = entry.context(|| path)?.file_name();
@@ -361,6 +363,25 @@ impl FileWriter for BufWriter<File> {
     fn close(mut self: Box<Self>) -> Result<()> {
         self.hflush()
     }
+}
+
+/// A link to a directory above it would give a walk no end.
+fn refuse_loop(dir: &str, metadata: &Metadata) -> Result<()> {
+    let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino());
+    let is_same = |above: &&Path| {
+        fs::metadata(above).is_ok_and(|above| identity(&above) == identity(metadata))
+    };
+    let dir = Path::new(dir);
+    if dir.is_symlink()
+        && let Some(above) = dir.ancestors().skip(1).find(is_same)
+    {
+        return Err(Error::invalid(format!(
+            "{} is a link back to {}",
+            dir.display(),
+            above.display()
+        )));
+    }
+    Ok(())
 }
 
 fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -1,7 +1,7 @@
 //! From a typed path to the file system that holds it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use protocol::settings::keys;
@@ -15,8 +15,9 @@ use crate::hdfs::Hdfs;
 pub struct FileSystems {
     settings: Settings,
     user: String,
-    /// By authority. The local file system has the empty one.
-    connected: Mutex<HashMap<String, Arc<dyn FileSystem>>>,
+    local: OnceLock<Result<Arc<LocalFs>>>,
+    /// By authority.
+    clusters: Mutex<HashMap<String, Arc<Hdfs>>>,
 }
 
 impl FileSystems {
@@ -25,7 +26,8 @@ impl FileSystems {
         Self {
             settings,
             user,
-            connected: Mutex::default(),
+            local: OnceLock::new(),
+            clusters: Mutex::default(),
         }
     }
 
@@ -50,6 +52,14 @@ impl FileSystems {
         let mut typed = TypedPath::parse(path_or_uri)?;
         typed.scheme.get_or_insert_with(|| "file".to_owned());
         self.locate(&typed)
+    }
+
+    /// The HDFS behind a file system that was resolved here, for the calls that only HDFS has.
+    pub fn as_hdfs(&self, fs: &dyn FileSystem) -> Option<Arc<Hdfs>> {
+        self.clusters
+            .lock()
+            .get(fs.uri().strip_prefix("hdfs://")?)
+            .cloned()
     }
 
     fn locate(&self, typed: &TypedPath) -> Result<(Arc<dyn FileSystem>, String)> {
@@ -111,16 +121,20 @@ impl FileSystems {
         Ok(typed)
     }
 
+    /// The local file system has the empty authority.
     fn connect(&self, authority: &str) -> Result<Arc<dyn FileSystem>> {
-        let mut connected = self.connected.lock();
-        if let Some(fs) = connected.get(authority) {
-            return Ok(Arc::clone(fs));
+        if authority.is_empty() {
+            return Ok(self
+                .local
+                .get_or_init(|| LocalFs::new().map(Arc::new))
+                .clone()?);
         }
-        let fs: Arc<dyn FileSystem> = match authority {
-            "" => Arc::new(LocalFs::new()?),
-            _ => Arc::new(Hdfs::connect(authority, &self.settings, &self.user)?),
-        };
-        connected.insert(authority.to_owned(), Arc::clone(&fs));
-        Ok(fs)
+        let mut clusters = self.clusters.lock();
+        if let Some(hdfs) = clusters.get(authority) {
+            return Ok(hdfs.clone());
+        }
+        let hdfs = Arc::new(Hdfs::connect(authority, &self.settings, &self.user)?);
+        clusters.insert(authority.to_owned(), Arc::clone(&hdfs));
+        Ok(hdfs)
     }
 }

@@ -4,11 +4,14 @@ use std::io::Write;
 use std::thread;
 use std::time::Duration;
 
-use protocol::{Context, Error, Result};
+use protocol::hdfs::calls::DatanodeReportType;
+use protocol::{Context, Error, ErrorKind, Result};
 
 use super::flags::{Flags, check_count};
 use super::mode::ModeChange;
 use super::{Outcome, Shell, Stop};
+use crate::fs::FileSystem;
+use crate::hdfs::Hdfs;
 
 pub(super) fn chmod(shell: &mut Shell, args: &[String]) -> Outcome {
     // A mode such as `-w` looks like a flag.
@@ -117,17 +120,26 @@ pub(super) fn setrep(shell: &mut Shell, args: &[String]) -> Outcome {
     for item in awaited {
         write!(shell.out, "Waiting for {} ...", item.shown)?;
         shell.out.flush()?;
-        wait_until(|| {
-            let wanted = usize::from(replication);
-            let files = item.fs.list_located(item.path())?;
-            Ok(files
-                .iter()
-                .flat_map(|(_, blocks)| blocks)
-                .all(|block| block.nodes.len() == wanted))
-        })?;
+        if let Some(hdfs) = shell.file_systems.as_hdfs(&*item.fs) {
+            wait_for_replicas(&hdfs, item.path(), replication.into())?;
+        }
         writeln!(shell.out, " done")?;
     }
     Ok(())
+}
+
+/// A cluster with fewer nodes than `replication` is done when each of them has a replica.
+fn wait_for_replicas(hdfs: &Hdfs, path: &str, replication: usize) -> Result<()> {
+    wait_until(|| {
+        let nodes = match hdfs.datanodes(DatanodeReportType::Live) {
+            // Apache HDFS may tell only its superuser.
+            Err(error) if error.kind() == ErrorKind::AccessDenied => replication,
+            nodes => nodes?.len().max(1),
+        };
+        let files = hdfs.list_located(path)?;
+        let mut blocks = files.iter().flat_map(|(_, blocks)| blocks);
+        Ok(blocks.all(|block| block.nodes.len() == replication.min(nodes)))
+    })
 }
 
 /// HDFS's protocol has no call that waits, so this asks again, ever less often.

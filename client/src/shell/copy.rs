@@ -1,6 +1,6 @@
 //! The commands that have a destination: `-put`, `-get`, `-cp`, `-mv` and their relatives.
 
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read, Write};
 
 use protocol::{Error, ErrorKind, Result};
 
@@ -12,6 +12,7 @@ use crate::copy::{Preserve, pump};
 use crate::fs::{CreateOptions, FileStatus, path};
 
 const STDIN: &str = "-";
+const STDIN_BUFFER_BYTES: usize = 256 << 10;
 
 pub(super) fn put(shell: &mut Shell, args: &[String]) -> Outcome {
     upload(
@@ -39,9 +40,7 @@ fn upload(shell: &mut Shell, flags: &Flags, remove_sources: bool) -> Outcome {
             destination
         };
         target.require_parent()?;
-        return Ok(transfer.write(&target, None, |to| {
-            Ok(io::copy(&mut io::stdin().lock(), to).map(drop)?)
-        })?);
+        return Ok(transfer.write(&target, None, copy_stdin)?);
     }
     let sources = sources
         .iter()
@@ -187,9 +186,7 @@ pub(super) fn append_to_file(shell: &mut Shell, args: &[String]) -> Outcome {
         ),
     }?;
     let appended = match reads_stdin {
-        true => io::copy(&mut io::stdin().lock(), &mut to)
-            .map(drop)
-            .map_err(Error::from),
+        true => copy_stdin(&mut to),
         false => files.iter().try_for_each(|file| {
             let mut from = file.open()?;
             if target.is_same_as(file) {
@@ -232,6 +229,14 @@ impl Operand {
         self.fs.is_local() == item.fs.is_local()
             && self.status.as_ref().map(identity) == Some(identity(&item.status))
     }
+}
+
+fn copy_stdin(to: &mut dyn Write) -> Result<()> {
+    io::copy(
+        &mut BufReader::with_capacity(STDIN_BUFFER_BYTES, io::stdin()),
+        to,
+    )?;
+    Ok(())
 }
 
 /// A lone operand is a source, bound for the working directory.

@@ -82,6 +82,11 @@ impl Shell {
         let found = glob(&*fs, &absolute)?;
         if let Some(shown) = literal(pattern).filter(|_| found.is_empty()) {
             let (fs, path) = self.file_systems.resolve(&shown)?;
+            if !fs.is_local() && path.contains(':') {
+                return Err(Stop::misused(format!(
+                    "{path} is not a valid DFS filename: it has a colon"
+                )));
+            }
             return Ok(vec![Operand {
                 fs,
                 path,

@@ -122,7 +122,10 @@ pub(super) fn df(shell: &mut Shell, args: &[String]) -> Outcome {
         ]);
         Ok(())
     })?;
-    Ok(table(&mut shell.out, &rows, true)?)
+    if rows.len() > 1 {
+        table(&mut shell.out, &rows, true)?;
+    }
+    Ok(())
 }
 
 /// A file's status says it all, which saves a call for each.
