@@ -1,0 +1,101 @@
+//! Replicas that rot, shrink, vanish or come from elsewhere.
+
+use std::fs;
+use std::path::Path;
+
+use crate::common::{Cluster, wait_until};
+use crate::{
+    MIB, SMALL_BLOCKS, assert_holds, connect, connect_as_task, connect_with, datanode, last_block,
+    noise, read, replica_files, write,
+};
+
+fn flip(file: &Path, at: usize) {
+    let mut bytes = fs::read(file).unwrap();
+    bytes[at] ^= 0x10;
+    fs::write(file, bytes).unwrap();
+}
+
+#[test]
+fn a_damaged_replica_is_never_served_and_is_replaced() {
+    let cluster = Cluster::start(3, &[SMALL_BLOCKS]);
+    let datanode = datanode(&cluster, "node1");
+    let over_the_socket = connect_with(&cluster, &["howdah.node.name=node1"]);
+    let from_the_file = connect_as_task(&cluster, &datanode);
+    let content = noise(MIB - 100);
+    let damages: [fn(&Path); 6] = [
+        |file| flip(file, 10),
+        |file| flip(file, 100),
+        |file| flip(file, 700_000),
+        |file| flip(file, fs::metadata(file).unwrap().len() as usize - 1),
+        |file| fs::File::options().write(true).open(file).unwrap().set_len(MIB as u64).unwrap(),
+        |file| fs::remove_file(file).unwrap(),
+    ];
+    for (reader, hdfs) in [over_the_socket, from_the_file].iter().enumerate() {
+        for (number, damage) in damages.iter().enumerate() {
+            let path = format!("/{reader}-{number}");
+            write(hdfs, &path, &content);
+            wait_until("all have reported", || last_block(hdfs, &path).locs.len() == 3);
+            let file = replica_files(&datanode, &last_block(hdfs, &path)).remove(0);
+            let intact = fs::read(&file).unwrap();
+            damage(&file);
+            assert_holds(hdfs, &path, &content);
+            wait_until(&format!("{path} is repaired"), || {
+                fs::read(&file).is_ok_and(|bytes| bytes == intact)
+            });
+        }
+    }
+}
+
+#[test]
+fn the_only_replica_with_a_flipped_byte_gives_an_error_and_is_kept() {
+    let cluster = Cluster::start(1, &[]);
+    let (hdfs, content) = (connect(&cluster), noise(MIB));
+    write(&hdfs, "/f", &content);
+    let file = replica_files(&datanode(&cluster, "node1"), &last_block(&hdfs, "/f")).remove(0);
+    flip(&file, 4096 + 300_000);
+
+    let output = cluster.howdah(["dfs", "-cat", "/f"]);
+    output.fails("Checksum error at byte 299520");
+    assert!(output.stdout.len() < 300_000 && content.starts_with(&output.stdout));
+    let report = cluster.howdah(["fsck", "/"]);
+    assert_eq!(report.code, 1);
+    assert!(report.text().contains("/f: CORRUPT blockpool"), "{}", report.text());
+
+    flip(&file, 4096 + 300_000);
+    assert_holds(&hdfs, "/f", &content);
+}
+
+#[test]
+fn replicas_of_another_cluster_or_a_newer_release_are_set_aside() {
+    let [(cluster, file), (_other, foreign)] = [(); 2].map(|()| {
+        let cluster = Cluster::start(1, &[]);
+        cluster.put("/f", "content");
+        let block = last_block(&connect(&cluster), "/f");
+        let file = replica_files(&datanode(&cluster, "node1"), &block).remove(0);
+        (cluster, file)
+    });
+    let (hdfs, datanode) = (connect(&cluster), datanode(&cluster, "node1"));
+    write(&hdfs, "/newer", b"content");
+    let blocks = ["/f", "/newer"].map(|path| (path, last_block(&hdfs, path)));
+    fs::copy(foreign, &file).unwrap();
+    flip(&replica_files(&datanode, &blocks[1].1)[0], 0);
+    let stray = file.with_file_name("blk_notes.txt");
+    fs::write(&stray, "not a replica").unwrap();
+    cluster.restart();
+
+    for (path, block) in blocks {
+        read(&hdfs, path).unwrap_err();
+        let files = replica_files(&datanode, &block);
+        assert!(files[0].to_string_lossy().contains(".set-aside-"), "{files:?}");
+    }
+    assert!(stray.exists());
+}
+
+#[test]
+fn a_directory_from_a_newer_release_is_refused_by_name() {
+    let cluster = Cluster::start(1, &[]);
+    let identity = datanode(&cluster, "node1").dir.join("identity");
+    cluster.howdah(["stop"]).ok();
+    fs::write(identity, "2\nwhatever comes next\n").unwrap();
+    cluster.howdah(["start"]).fails("format 2, from a newer release");
+}
