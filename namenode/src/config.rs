@@ -4,6 +4,7 @@ use protocol::datanode_calls::HEARTBEAT_HOLD;
 use protocol::settings::keys;
 use protocol::{Error, Result, Settings};
 
+const ADVERTISED: &str = "howdah.advertised.address";
 const DEAD_AFTER: &str = "howdah.datanode.dead-after-sec";
 
 /// The longest name of a file, directory, user or group, in bytes.
@@ -38,6 +39,8 @@ pub struct Config {
     pub lease_hard_limit_ms: u64,
     /// After this long a silence, a datanode's replicas are copied again.
     pub dead_after_ms: u64,
+    /// The host and port at which clients of a one-node cluster reach the namenode, if mapped.
+    pub advertised: Option<(String, u16)>,
 }
 
 impl Config {
@@ -61,6 +64,13 @@ impl Config {
             page_entries: settings.parse_or("dfs.ls.limit", 1000)?.max(1),
             lease_hard_limit_ms: seconds("dfs.namenode.lease-hard-limit-sec", 20 * 60)?,
             dead_after_ms,
+            advertised: settings.get(ADVERTISED).map(advertised).transpose()?,
         })
     }
+}
+
+fn advertised(address: &str) -> Result<(String, u16)> {
+    let parts = address.trim_start_matches("hdfs://").rsplit_once(':');
+    let parsed = parts.and_then(|(host, port)| Some((host.to_owned(), port.parse().ok()?)));
+    parsed.ok_or_else(|| Error::invalid(format!("{ADVERTISED}={address}: expected host:port")))
 }

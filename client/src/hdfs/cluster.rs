@@ -45,7 +45,7 @@ impl Cluster {
         Ok(Self {
             namenode,
             user: user.to_owned(),
-            pool: Pool::new(settings.flag_or(USE_HOST_NAMES, false)?),
+            pool: Pool::new(address, settings.flag_or(USE_HOST_NAMES, false)?),
             checksum: checksum(settings)?,
             node_name: settings.get(keys::NODE_NAME).map(str::to_owned),
             datanode_dir: settings.get(keys::DATANODE_DIR).map(PathBuf::from),

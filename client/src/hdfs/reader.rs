@@ -160,9 +160,12 @@ fn visible_length(cluster: &Cluster, last: &LocatedBlock) -> Result<u64> {
     };
     let mut without_replica = 0;
     let length = cluster.ask_any(&last.locs, |datanode| {
-        let address = format!("{}:{}", cluster.pool.host(datanode), datanode.ipc_port);
-        let response =
-            ipc::Client::connect(&address, DATANODE_PROTOCOL, &cluster.user)?.call(&request);
+        let connect =
+            |address: &str| ipc::Client::connect(address, DATANODE_PROTOCOL, &cluster.user);
+        let response = cluster
+            .pool
+            .reach(datanode, datanode.ipc_port, connect)?
+            .call(&request);
         if response
             .as_ref()
             .is_err_and(|error| error.kind() == ErrorKind::ReplicaNotFound)

@@ -53,6 +53,13 @@ impl Node {
 }
 
 impl Datanodes {
+    /// The datanode of a one-node cluster.
+    pub fn only(&self) -> Option<&Datanode> {
+        let mut nodes = self.nodes.iter().flatten();
+        let first = nodes.next().filter(|_| nodes.next().is_none());
+        first.map(|node| &node.datanode)
+    }
+
     /// Starts a new session for a datanode that is not live. The session's low bits name the node.
     pub fn admit(
         &mut self,

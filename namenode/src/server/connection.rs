@@ -9,15 +9,17 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use protocol::hdfs::calls::DATANODE_PROTOCOL;
 use protocol::ipc::{MAX_REQUEST_BYTES, PREAMBLE_BYTES, Received, ServerSession, frame_length};
 use protocol::trust::{Caller, groups_of};
-use protocol::{Error, Result};
+use protocol::{Error, Result, transfer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::calls::{Peer, dispatch};
+use super::relay::relay;
 use super::shared::Shared;
 use crate::User;
 
@@ -35,6 +37,12 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 struct Connection {
     socket: TcpStream,
     input: BytesMut,
+}
+
+enum Introduction {
+    ForNamenode(ServerSession, Peer),
+    /// With the bytes that stand for all that was read.
+    ForDatanode(Vec<u8>),
 }
 
 pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Result<()> {
@@ -72,9 +80,18 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Result<()> {
 impl Connection {
     async fn serve(&mut self, shared: Arc<Shared>) -> Result<()> {
         self.socket.set_nodelay(true)?;
-        let introduction = timeout(INTRODUCTION_TIMEOUT, self.introduce(shared)).await;
-        let (mut session, peer) =
-            introduction.map_err(|_| Error::other("no connection context came"))??;
+        let introduction = timeout(INTRODUCTION_TIMEOUT, self.introduce(shared.clone())).await;
+        let introduction = introduction.map_err(|_| Error::other("no connection context came"))?;
+        let (mut session, peer) = match introduction? {
+            Introduction::ForNamenode(session, peer) => (session, peer),
+            Introduction::ForDatanode(read) => {
+                // An IPC farewell would only garble a block's bytes.
+                if let Err(error) = relay(&mut self.socket, &read, &shared).await {
+                    tracing::debug!("a relayed connection ended: {error}");
+                }
+                return Ok(());
+            }
+        };
 
         let mut calls = FuturesUnordered::new();
         let mut bytes_in_flight = 0;
@@ -108,15 +125,23 @@ impl Connection {
     }
 
     /// Reads up to the connection context, and finds out who calls.
-    async fn introduce(&mut self, shared: Arc<Shared>) -> Result<(ServerSession, Peer)> {
+    async fn introduce(&mut self, shared: Arc<Shared>) -> Result<Introduction> {
         let mut preamble = [0; PREAMBLE_BYTES];
         self.socket.read_exact(&mut preamble).await?;
+        if preamble.starts_with(&transfer::VERSION) {
+            return Ok(Introduction::ForDatanode(preamble.to_vec()));
+        }
         let mut session = ServerSession::new(preamble)?;
         let claimed = loop {
             match self.take_frame()? {
                 None => self.read().await?,
                 Some(frame) => match session.receive(&frame)? {
-                    Received::Context { user } => break user,
+                    Received::Context { protocol, .. } if protocol == DATANODE_PROTOCOL => {
+                        let length = (frame.len() as u32).to_be_bytes();
+                        let read = [&preamble[..], &length, &frame, &self.input].concat();
+                        return Ok(Introduction::ForDatanode(read));
+                    }
+                    Received::Context { user, .. } => break user,
                     Received::Answer(answer) => self.socket.write_all(&answer).await?,
                     Received::Call(_) | Received::Ping => {}
                 },
@@ -135,7 +160,7 @@ impl Connection {
                 is_superuser,
                 host: remote.ip().to_string(),
             };
-            Ok((session, Peer { shared, user }))
+            Ok(Introduction::ForNamenode(session, Peer { shared, user }))
         };
         tokio::task::spawn_blocking(identify)
             .await

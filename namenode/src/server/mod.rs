@@ -3,6 +3,7 @@
 mod calls;
 mod connection;
 mod control;
+mod relay;
 mod shared;
 
 use std::path::Path;

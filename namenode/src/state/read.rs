@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use protocol::datanode_calls::Block;
+use protocol::datanode_calls::{Block, Datanode};
 use protocol::hdfs::calls::{
     CheckAccess, Done, GetBlockLocations, GetContentSummary, GetFileInfo, GetFileLinkInfo,
     GetListing, GetLocatedFileInfo, GetPreferredBlockSize, IsFileClosed, Length, ListingResponse,
@@ -236,10 +236,29 @@ impl Namenode {
         with_storages(LocatedBlock {
             b: ExtendedBlock::new(self.namespace.cluster_id(), block),
             offset,
-            locs: datanodes.map(DatanodeInfo::from).collect(),
+            locs: datanodes.map(|node| self.advertise(node)).collect(),
             block_token: token.unwrap_or_default(),
             ..LocatedBlock::default()
         })
+    }
+
+    /// Where the namenode's port relays to: the `ip:port` of the datanode of a one-node cluster.
+    pub fn only_datanode(&self) -> Option<String> {
+        let datanode = self.blocks.nodes.only()?;
+        Some(DatanodeInfo::from(datanode).id.transfer_address())
+    }
+
+    /// A datanode at the address that clients are to dial.
+    fn advertise(&self, datanode: &Datanode) -> DatanodeInfo {
+        let mut info = DatanodeInfo::from(datanode);
+        if self.blocks.nodes.only().is_some() {
+            info.id.is_relayed = Some(true);
+            if let Some((host, port)) = &self.config.advertised {
+                (info.id.ip_addr, info.id.host_name) = (host.clone(), host.clone());
+                (info.id.xfer_port, info.id.ipc_port) = ((*port).into(), (*port).into());
+            }
+        }
+        info
     }
 
     fn located_status(&self, user: &User, id: InodeId) -> Result<HdfsFileStatus> {

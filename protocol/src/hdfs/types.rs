@@ -25,6 +25,7 @@ messages! {
         3 required string kind: String,
         4 required string service: String,
     }
+    /// `is_relayed` is Howdah's own: the namenode's port leads to this datanode too.
     DatanodeId {
         1 required string ip_addr: String,
         2 required string host_name: String,
@@ -32,6 +33,7 @@ messages! {
         4 required uint32 xfer_port: u32,
         5 required uint32 info_port: u32,
         6 required uint32 ipc_port: u32,
+        1000 optional bool is_relayed: Option<bool>,
     }
     /// Howdah sends a datanode's node name as its `upgrade_domain`.
     DatanodeInfo {
@@ -194,6 +196,7 @@ impl From<&Datanode> for DatanodeInfo {
                 xfer_port: datanode.transfer_port.into(),
                 info_port: 0,
                 ipc_port: datanode.ipc_port.into(),
+                is_relayed: None,
             },
             location: "/default-rack".to_owned(),
             upgrade_domain: Some(datanode.name.clone()),

@@ -22,6 +22,8 @@ pub enum Received<'frame> {
     Context {
         /// The name that the caller claims.
         user: Option<String>,
+        /// The Java interface whose methods it will call.
+        protocol: String,
     },
     /// A call to answer.
     Call(Call<'frame>),
@@ -78,11 +80,12 @@ impl ServerSession {
             // Success with no negotiation tells the client to use simple authentication.
             (SASL_CALL_ID, false) => Ok(Received::Answer(reply_to.success(&RpcSasl::default()))),
             (CONTEXT_CALL_ID, false) => {
-                let user = take::<ConnectionContext>(&mut frame)?
-                    .user_info
-                    .effective_user;
+                let context: ConnectionContext = take(&mut frame)?;
                 self.has_context = true;
-                Ok(Received::Context { user })
+                Ok(Received::Context {
+                    user: context.user_info.effective_user,
+                    protocol: context.protocol,
+                })
             }
             (0.., true) => Ok(Received::Call(Call {
                 method: take::<MethodHeader>(&mut frame)?.method_name,

@@ -18,6 +18,9 @@ const MAX_IDLE_CONNECTIONS: usize = 256;
 #[derive(Debug, Default)]
 pub struct Pool {
     use_host_names: bool,
+    namenode: Option<String>,
+    /// The datanode that only the relay leads to.
+    unreachable: Mutex<Option<DatanodeId>>,
     idle: Mutex<Vec<Idle>>,
 }
 
@@ -29,20 +32,39 @@ struct Idle {
 }
 
 impl Pool {
-    /// A pool that dials datanodes by their host names, or else by their IP addresses.
-    pub fn new(use_host_names: bool) -> Self {
+    /// A pool for a client that reached its namenode at `namenode`. It dials datanodes by their
+    /// host names, or else by their IP addresses.
+    pub fn new(namenode: &str, use_host_names: bool) -> Self {
         Self {
             use_host_names,
-            idle: Mutex::default(),
+            namenode: Some(namenode.to_owned()),
+            ..Self::default()
         }
     }
 
-    /// The host at which to dial `datanode`.
-    pub fn host<'a>(&self, datanode: &'a DatanodeId) -> &'a str {
-        if self.use_host_names {
+    /// Runs `connect` on a `port` of `datanode`, or else on the namenode's if that relays to it.
+    pub fn reach<T>(
+        &self,
+        datanode: &DatanodeId,
+        port: u32,
+        connect: impl Fn(&str) -> Result<T>,
+    ) -> Result<T> {
+        let host = if self.use_host_names {
             &datanode.host_name
         } else {
             &datanode.ip_addr
+        };
+        let direct = || connect(&format!("{host}:{port}"));
+        match self.namenode.as_ref().filter(|_| datanode.is_relayed()) {
+            None => direct(),
+            // Finding an address unreachable can take seconds.
+            Some(namenode) if self.unreachable.lock().as_ref() == Some(datanode) => {
+                connect(namenode)
+            }
+            Some(namenode) => direct().or_else(|_| {
+                *self.unreachable.lock() = Some(datanode.clone());
+                connect(namenode)
+            }),
         }
     }
 
@@ -64,7 +86,11 @@ impl Pool {
             Some(Ok(connection)) => connection,
             Some(Err(error)) if error.kind() == io::ErrorKind::TimedOut => return Err(error.into()),
             // The datanode may have closed an idle connection, and then it never saw the op.
-            _ => send(self.dial(datanode)?)?,
+            _ => send(Connection::new(self.reach(
+                datanode,
+                datanode.xfer_port,
+                net::dial,
+            )?))?,
         };
         Ok((connection.receive()?, connection))
     }
@@ -87,10 +113,5 @@ impl Pool {
         idle.drain(..expired);
         let newest = idle.iter().rposition(|idle| idle.address == address)?;
         Some(idle.remove(newest).connection)
-    }
-
-    fn dial(&self, datanode: &DatanodeId) -> Result<Connection> {
-        let address = format!("{}:{}", self.host(datanode), datanode.xfer_port);
-        net::dial(&address).map(Connection::new)
     }
 }
