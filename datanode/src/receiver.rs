@@ -96,16 +96,18 @@ fn open_writer<'a>(
     stage: Stage,
     checksum: Checksum,
 ) -> Result<Writer<'a>> {
-    let Block { id, stamp, length } = op.header.base.block.block();
+    // Java's client puts the file's block size in place of the block's length.
+    let Block { id, stamp, .. } = op.header.base.block.block();
     let new_stamp = stamp.max(op.latest_generation_stamp);
-    let lengths = match stage {
+    match stage {
         Stage::Create | Stage::TransferUnfinished | Stage::TransferFinalized => {
-            return node.store.create(id, new_stamp, checksum);
+            node.store.create(id, new_stamp, checksum)
         }
-        Stage::Append | Stage::AppendRecovery | Stage::CloseRecovery => length..=length,
-        Stage::StreamingRecovery => op.min_bytes_rcvd..=op.max_bytes_rcvd,
-    };
-    node.store.reopen(id, stamp..=new_stamp, lengths)
+        Stage::Append | Stage::AppendRecovery | Stage::StreamingRecovery | Stage::CloseRecovery => {
+            let lengths = op.min_bytes_rcvd..=op.max_bytes_rcvd;
+            node.store.reopen(id, stamp..=new_stamp, lengths)
+        }
+    }
 }
 
 struct Receiver<'a> {
