@@ -21,7 +21,10 @@ use protocol::{Error, ErrorKind, Result};
 type Damage = (Vec<(Index, u8)>, bool);
 
 fn damage() -> impl Strategy<Value = Damage> {
-    (prop::collection::vec(any::<(Index, u8)>(), 1..4), prop::bool::weighted(0.2))
+    (
+        prop::collection::vec(any::<(Index, u8)>(), 1..4),
+        prop::bool::weighted(0.2),
+    )
 }
 
 fn apply((edits, cut): &Damage, mut bytes: Vec<u8>) -> Vec<u8> {
@@ -35,7 +38,10 @@ fn apply((edits, cut): &Damage, mut bytes: Vec<u8>) -> Vec<u8> {
 }
 
 fn request() -> Concat {
-    Concat { trg: "/a".to_owned(), srcs: vec!["/b".to_owned(), "/ü".to_owned()] }
+    Concat {
+        trg: "/a".to_owned(),
+        srcs: vec!["/b".to_owned(), "/ü".to_owned()],
+    }
 }
 
 /// Plays a server up to the first call, and returns that with the frame that answers it.
@@ -47,7 +53,9 @@ fn serve(input: &mut impl Read, answer: &Result<Done>) -> Result<(Concat, Vec<u8
         let frame = ipc::read_frame(input, MAX_REQUEST_BYTES)?;
         if let Received::Call(call) = session.receive(&frame)? {
             let to = call.reply_to;
-            let answer = answer.as_ref().map_or_else(|error| to.failure(error), |done| to.success(done));
+            let answer = answer
+                .as_ref()
+                .map_or_else(|error| to.failure(error), |done| to.success(done));
             return Ok((call.request()?, answer));
         }
     }
@@ -83,7 +91,15 @@ fn socket_pair() -> (TcpStream, TcpStream) {
 #[test]
 fn an_error_keeps_its_kind_over_ipc() {
     use ErrorKind::*;
-    for kind in [NotFound, AlreadyExists, NotEmpty, AccessDenied, InvalidArgument, NoSuchMethod, Io] {
+    for kind in [
+        NotFound,
+        AlreadyExists,
+        NotEmpty,
+        AccessDenied,
+        InvalidArgument,
+        NoSuchMethod,
+        Io,
+    ] {
         let answer = Err(Error::new(kind, "the cause"));
         let (response, ()) = call(|mut socket| {
             let (_, frame) = serve(&mut socket, &answer).unwrap();

@@ -16,7 +16,10 @@ fn create(checksum: Checksum) -> (File, ReplicaFile) {
 }
 
 fn append(replica: &mut ReplicaFile, offset: usize, data: &[u8]) {
-    let mut packet = Packet { data: data.to_vec(), ..Packet::default() };
+    let mut packet = Packet {
+        data: data.to_vec(),
+        ..Packet::default()
+    };
     packet.header.offset = offset as u64;
     replica.checksum().compute(data, &mut packet.sums);
     replica.append(&packet, replica.checksum()).unwrap();
@@ -24,7 +27,9 @@ fn append(replica: &mut ReplicaFile, offset: usize, data: &[u8]) {
 
 fn content(replica: &ReplicaFile) -> protocol::Result<Vec<u8>> {
     let mut content = vec![0; replica.length() as usize];
-    replica.read(0, &mut content, &mut Vec::new()).map(|()| content)
+    replica
+        .read(0, &mut content, &mut Vec::new())
+        .map(|()| content)
 }
 
 fn salvage(file: &File) -> protocol::Result<Vec<u8>> {
@@ -32,12 +37,15 @@ fn salvage(file: &File) -> protocol::Result<Vec<u8>> {
 }
 
 fn block() -> Vec<u8> {
-    (0..60_000_u32).map(|index| (index.wrapping_mul(index) >> 3) as u8).collect()
+    (0..60_000_u32)
+        .map(|index| (index.wrapping_mul(index) >> 3) as u8)
+        .collect()
 }
 
 /// Small chunks, so that a small block has many index pages.
 fn checksums() -> impl Strategy<Value = Checksum> {
-    (0..=2, prop_oneof![1..12_u32, Just(512)]).prop_map(|(kind, chunk)| Checksum::new(kind, chunk).unwrap())
+    (0..=2, prop_oneof![1..12_u32, Just(512)])
+        .prop_map(|(kind, chunk)| Checksum::new(kind, chunk).unwrap())
 }
 
 /// Stored data must open in every later release.
@@ -47,14 +55,22 @@ fn version_1_stays_as_it_is() {
     append(&mut replica, 0, b"123456789");
     let mut bytes = [0; 4096 + 9];
     file.read_exact_at(&mut bytes, 0).unwrap();
-    let header: String = bytes[..34].iter().map(|byte| format!("{byte:02x}")).collect();
+    let header: String = bytes[..34]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     assert_eq!(header, "HEADER");
     assert_eq!(bytes[64..68], 0xE306_9283_u32.to_be_bytes());
     assert_eq!(&bytes[4096..], b"123456789");
 
     append(&mut replica, 9, &[0xAB; 1 << 20]);
-    let runs = replica.runs(0..1 << 20, usize::MAX).map(|run| (run.offset, run.data_at));
-    assert_eq!(runs.collect::<Vec<_>>(), [(0, 4096), (516_096, 524_288), (1_040_384, 1_052_672)]);
+    let runs = replica
+        .runs(0..1 << 20, usize::MAX)
+        .map(|run| (run.offset, run.data_at));
+    assert_eq!(
+        runs.collect::<Vec<_>>(),
+        [(0, 4096), (516_096, 524_288), (1_040_384, 1_052_672)]
+    );
 }
 
 proptest! {

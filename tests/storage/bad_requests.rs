@@ -22,7 +22,10 @@ fn refusal(block: &LocatedBlock, op: &impl Op) -> Error {
 
 fn header(block: &LocatedBlock, token: &Token) -> ClientHeader {
     ClientHeader {
-        base: BaseHeader { block: block.b.clone(), token: token.clone() },
+        base: BaseHeader {
+            block: block.b.clone(),
+            token: token.clone(),
+        },
         client_name: "test".to_owned(),
     }
 }
@@ -48,9 +51,19 @@ fn a_block_opens_only_to_the_token_that_the_namenode_gave_for_it() {
     let mut refusals = Vec::new();
     for token in [&Token::default(), &public.block_token] {
         let header = header(&private, token);
-        let checksum = OpBlockChecksum { header: header.base.clone(), options: None };
+        let checksum = OpBlockChecksum {
+            header: header.base.clone(),
+            options: None,
+        };
         refusals.push(refusal(&private, &checksum));
-        refusals.push(refusal(&private, &OpReadBlock { header, offset: 0, len: 7 }));
+        refusals.push(refusal(
+            &private,
+            &OpReadBlock {
+                header,
+                offset: 0,
+                len: 7,
+            },
+        ));
     }
     // The token of a reader does not let it write.
     for token in [&Token::default(), &private.block_token] {
@@ -61,7 +74,12 @@ fn a_block_opens_only_to_the_token_that_the_namenode_gave_for_it() {
         let targets = private.locs.clone();
         refusals.push(refusal(&private, &OpTransferBlock { header, targets }));
     }
-    assert!(refusals.iter().all(|error| error.kind() == ErrorKind::AccessDenied), "{refusals:?}");
+    assert!(
+        refusals
+            .iter()
+            .all(|error| error.kind() == ErrorKind::AccessDenied),
+        "{refusals:?}"
+    );
     assert_holds(&hdfs, "/private", b"private");
 }
 
@@ -94,16 +112,32 @@ fn malformed_and_oversized_frames_get_a_quick_error() {
         assert!(answer.contains(cause), "{request:?}: {answer}");
     }
     let client = ipc::Client::connect(&address, DATANODE_PROTOCOL, "test").unwrap();
-    assert_eq!(client.call(&GetFsStats {}).unwrap_err().kind(), ErrorKind::NoSuchMethod);
+    assert_eq!(
+        client.call(&GetFsStats {}).unwrap_err().kind(),
+        ErrorKind::NoSuchMethod
+    );
     for (offset, len) in [(0, 8), (8, 0), (u64::MAX, u64::MAX)] {
         let header = header(&block, &block.block_token);
-        let error = refusal(&block, &OpReadBlock { header, offset, len });
+        let error = refusal(
+            &block,
+            &OpReadBlock {
+                header,
+                offset,
+                len,
+            },
+        );
         assert!(error.message().contains("not in a replica of 7"), "{error}");
     }
 
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..300 {
-        let starts: [&[u8]; 5] = [b"hrpc\x09\0\0\0\0\0", b"\0\x1cP", b"\0\x1cQ", b"\0\x1cU", b"\0\x1cV"];
+        let starts: [&[u8]; 5] = [
+            b"hrpc\x09\0\0\0\0\0",
+            b"\0\x1cP",
+            b"\0\x1cQ",
+            b"\0\x1cU",
+            b"\0\x1cV",
+        ];
         let mut request = starts[random.usize(..starts.len())].to_vec();
         request.extend((0..random.usize(..100)).map(|_| random.u8(..40)));
         let mut socket = net::dial(&address).unwrap();
@@ -113,8 +147,13 @@ fn malformed_and_oversized_frames_get_a_quick_error() {
         drop(socket.read_to_end(&mut Vec::new()));
     }
     assert_holds(&hdfs, "/f", b"content");
-    let log = std::fs::read_dir(cluster.dir().join("logs")).unwrap().flatten();
-    assert!(log.map(|log| std::fs::read_to_string(log.path()).unwrap()).all(|log| !log.contains("panicked")));
+    let log = std::fs::read_dir(cluster.dir().join("logs"))
+        .unwrap()
+        .flatten();
+    assert!(
+        log.map(|log| std::fs::read_to_string(log.path()).unwrap())
+            .all(|log| !log.contains("panicked"))
+    );
 }
 
 #[test]
@@ -126,7 +165,11 @@ fn bad_packets_are_refused_and_never_stored() {
     let block = last_block(&hdfs, "/f");
     let secret = protocol::trust::Secret::load(&cluster.settings()).unwrap();
     let tokens = protocol::hdfs::BlockTokens::new(&secret);
-    let token = tokens.mint(block.b.block_id, protocol::hdfs::Access::Write, protocol::now_ms());
+    let token = tokens.mint(
+        block.b.block_id,
+        protocol::hdfs::Access::Write,
+        protocol::now_ms(),
+    );
     let op = OpWriteBlock {
         max_bytes_rcvd: 4,
         ..write_op(header(&block, &token), Stage::StreamingRecovery)
@@ -136,12 +179,26 @@ fn bad_packets_are_refused_and_never_stored() {
         (|packet| packet.data[0] ^= 1, "Checksum error"),
         (|packet| packet.sums.clear(), "disagrees with its header"),
         (|packet| packet.header.offset = 5, "leaves a gap"),
-        (|packet| packet.header.offset = u64::MAX, "disagrees with its header"),
+        (
+            |packet| packet.header.offset = u64::MAX,
+            "disagrees with its header",
+        ),
         (|packet| packet.header.data_len = 1 << 30, "above the limit"),
-        (|packet| *packet = Packet { header: PacketHeader::last(9, 0), ..Packet::default() }, "cannot end at 9"),
+        (
+            |packet| {
+                *packet = Packet {
+                    header: PacketHeader::last(9, 0),
+                    ..Packet::default()
+                }
+            },
+            "cannot end at 9",
+        ),
     ];
     for (spoil, cause) in cases {
-        let mut packet = Packet { data: b"evil".to_vec(), ..Packet::default() };
+        let mut packet = Packet {
+            data: b"evil".to_vec(),
+            ..Packet::default()
+        };
         (packet.header.offset, packet.header.data_len) = (4, 4);
         Checksum::default().compute(&packet.data, &mut packet.sums);
         spoil(&mut packet);

@@ -27,14 +27,23 @@ fn a_damaged_replica_is_never_served_and_is_replaced() {
         |file| flip(file, 100),
         |file| flip(file, 700_000),
         |file| flip(file, fs::metadata(file).unwrap().len() as usize - 1),
-        |file| fs::File::options().write(true).open(file).unwrap().set_len(MIB as u64).unwrap(),
+        |file| {
+            fs::File::options()
+                .write(true)
+                .open(file)
+                .unwrap()
+                .set_len(MIB as u64)
+                .unwrap()
+        },
         |file| fs::remove_file(file).unwrap(),
     ];
     for (reader, hdfs) in [over_the_socket, from_the_file].iter().enumerate() {
         for (number, damage) in damages.iter().enumerate() {
             let path = format!("/{reader}-{number}");
             write(hdfs, &path, &content);
-            wait_until("all have reported", || last_block(hdfs, &path).locs.len() == 3);
+            wait_until("all have reported", || {
+                last_block(hdfs, &path).locs.len() == 3
+            });
             let file = replica_files(&datanode, &last_block(hdfs, &path)).remove(0);
             let intact = fs::read(&file).unwrap();
             damage(&file);
@@ -59,7 +68,11 @@ fn the_only_replica_with_a_flipped_byte_gives_an_error_and_is_kept() {
     assert!(output.stdout.len() < 300_000 && content.starts_with(&output.stdout));
     let report = cluster.howdah(["fsck", "/"]);
     assert_eq!(report.code, 1);
-    assert!(report.text().contains("/f: CORRUPT blockpool"), "{}", report.text());
+    assert!(
+        report.text().contains("/f: CORRUPT blockpool"),
+        "{}",
+        report.text()
+    );
 
     flip(&file, 4096 + 300_000);
     assert_holds(&hdfs, "/f", &content);
@@ -86,7 +99,10 @@ fn replicas_of_another_cluster_or_a_newer_release_are_set_aside() {
     for (path, block) in blocks {
         read(&hdfs, path).unwrap_err();
         let files = replica_files(&datanode, &block);
-        assert!(files[0].to_string_lossy().contains(".set-aside-"), "{files:?}");
+        assert!(
+            files[0].to_string_lossy().contains(".set-aside-"),
+            "{files:?}"
+        );
     }
     assert!(stray.exists());
 }
@@ -97,5 +113,7 @@ fn a_directory_from_a_newer_release_is_refused_by_name() {
     let identity = datanode(&cluster, "node1").dir.join("identity");
     cluster.howdah(["stop"]).ok();
     fs::write(identity, "2\nwhatever comes next\n").unwrap();
-    cluster.howdah(["start"]).fails("format 2, from a newer release");
+    cluster
+        .howdah(["start"])
+        .fails("format 2, from a newer release");
 }

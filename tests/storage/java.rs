@@ -8,9 +8,15 @@ use crate::common::{Cluster, run};
 use crate::{MIB, assert_holds, connect, datanode, last_block, noise};
 
 static CLASS_PATH: LazyLock<String> = LazyLock::new(|| {
-    let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/hadoop-classpath"));
+    let mut script = Command::new(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/scripts/hadoop-classpath"
+    ));
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/storage/Writes.java");
-    run(script.args(["--compile", source])).ok().trim().to_owned()
+    run(script.args(["--compile", source]))
+        .ok()
+        .trim()
+        .to_owned()
 });
 
 /// A running `Writes.java`.
@@ -26,7 +32,11 @@ impl Java {
         let mut java = cluster.program("java");
         java.args(["-XX:TieredStopAtLevel=1", "-cp", &CLASS_PATH, "Writes", uri]);
         java.arg(cluster.write_local("content", &content));
-        let child = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let child = java
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         Self { child, content }
     }
 
@@ -36,7 +46,9 @@ impl Java {
         for step in steps.split(", ") {
             writeln!(self.child.stdin.as_mut().unwrap(), "{step}").unwrap();
             let mut answer = String::new();
-            BufReader::new(self.child.stdout.as_mut().unwrap()).read_line(&mut answer).unwrap();
+            BufReader::new(self.child.stdout.as_mut().unwrap())
+                .read_line(&mut answer)
+                .unwrap();
             assert_eq!(answer, "done\n", "{step}");
         }
     }
@@ -52,7 +64,9 @@ impl Drop for Java {
 fn java_flushes_and_appends_with_three_replicas_asked_of_one_node() {
     let cluster = Cluster::start(1, &[]);
     let mut java = Java::start(&cluster, &cluster.status().fs);
-    java.take("create /f, write 10, hflush, check, write 10, hsync, check, write 1000, close, check");
+    java.take(
+        "create /f, write 10, hflush, check, write 10, hsync, check, write 1000, close, check",
+    );
     java.take("append, write 1, hflush, check, write 1, hflush, write 978, close, check");
     java.take("append, close, append, write 2000000, hflush, check, close, check");
     assert_holds(&connect(&cluster), "/f", &java.content[..2_002_000]);

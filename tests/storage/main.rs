@@ -74,20 +74,37 @@ fn assert_holds(hdfs: &Hdfs, path: &str, expected: &[u8]) {
 }
 
 fn last_block(hdfs: &Hdfs, path: &str) -> LocatedBlock {
-    let request = GetBlockLocations { src: path.to_owned(), offset: 0, length: 1 << 40 };
-    hdfs.call(&request).unwrap().locations.unwrap().last_block.unwrap()
+    let request = GetBlockLocations {
+        src: path.to_owned(),
+        offset: 0,
+        length: 1 << 40,
+    };
+    hdfs.call(&request)
+        .unwrap()
+        .locations
+        .unwrap()
+        .last_block
+        .unwrap()
 }
 
 fn datanode(cluster: &Cluster, name: &str) -> Daemon {
     let mut datanodes = cluster.daemons("datanode").into_iter();
-    datanodes.find(|datanode| datanode.node.as_deref() == Some(name)).unwrap()
+    datanodes
+        .find(|datanode| datanode.node.as_deref() == Some(name))
+        .unwrap()
 }
 
 /// The files in which `datanode` keeps anything of `block`.
 fn replica_files(datanode: &Daemon, block: &LocatedBlock) -> Vec<PathBuf> {
-    let files = fs::read_dir(protocol::replica::directory(&datanode.dir, &block.b.pool_id)).unwrap();
+    let files = fs::read_dir(protocol::replica::directory(
+        &datanode.dir,
+        &block.b.pool_id,
+    ))
+    .unwrap();
     let prefix = format!("blk_{}_", block.b.block_id);
-    let files = files.flatten().filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));
+    let files = files
+        .flatten()
+        .filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));
     files.map(|file| file.path()).collect()
 }
 

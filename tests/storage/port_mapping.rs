@@ -23,7 +23,10 @@ fn map_port(mapped: TcpListener, cluster: &Cluster) -> Arc<AtomicU64> {
                 let total = Arc::clone(&total);
                 thread::spawn(move || {
                     to.set_nodelay(true).unwrap();
-                    total.fetch_add(io::copy(&mut &*from, &mut &*to).unwrap_or(0), Ordering::Relaxed);
+                    total.fetch_add(
+                        io::copy(&mut &*from, &mut &*to).unwrap_or(0),
+                        Ordering::Relaxed,
+                    );
                     drop(to.shutdown(Shutdown::Write));
                 });
             }
@@ -45,7 +48,9 @@ fn java_needs_only_the_advertised_port() {
     assert_eq!(datanode.transfer_address(), address);
     assert_eq!(datanode.ipc_port, datanode.xfer_port);
     drop(java);
-    wait_until("the data has crossed both ways", || forwarded.load(Ordering::Relaxed) > 3_000_000);
+    wait_until("the data has crossed both ways", || {
+        forwarded.load(Ordering::Relaxed) > 3_000_000
+    });
 }
 
 #[test]
@@ -53,7 +58,10 @@ fn our_client_falls_back_on_the_address_that_it_reached() {
     // Nothing answers at the datanode's address: this socket holds the port, and does not listen.
     let unreachable = tokio::net::TcpSocket::new_v4().unwrap();
     unreachable.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let advertised = format!("howdah.advertised.address={}", unreachable.local_addr().unwrap());
+    let advertised = format!(
+        "howdah.advertised.address={}",
+        unreachable.local_addr().unwrap()
+    );
     let cluster = Cluster::start(1, &[&advertised]);
     let mapped = TcpListener::bind("127.0.0.1:0").unwrap();
     let uri = format!("hdfs://{}", mapped.local_addr().unwrap());

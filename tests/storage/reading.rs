@@ -15,22 +15,41 @@ use crate::{
 #[test]
 fn real_text_comes_back_byte_for_byte_also_after_a_restart() {
     let cluster = Cluster::start(3, &[SMALL_BLOCKS]);
-    let text = fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE")).unwrap().repeat(300);
+    let text = fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE"))
+        .unwrap()
+        .repeat(300);
     cluster.put("/text", &text);
     assert!(cluster.cat("/text") == text);
     cluster.restart();
     assert!(cluster.cat("/text") == text);
 
-    let report = cluster.howdah(["fsck", "/text", "-files", "-blocks", "-locations"]).ok();
-    let file = format!("/text {} bytes, replicated: replication=3, 4 block(s):  OK\n", text.len());
+    let report = cluster
+        .howdah(["fsck", "/text", "-files", "-blocks", "-locations"])
+        .ok();
+    let file = format!(
+        "/text {} bytes, replicated: replication=3, 4 block(s):  OK\n",
+        text.len()
+    );
     assert!(report.contains(&file), "{report}");
-    assert_eq!(report.matches(" len=1048576 Live_repl=3  [").count(), 3, "{report}");
+    assert_eq!(
+        report.matches(" len=1048576 Live_repl=3  [").count(),
+        3,
+        "{report}"
+    );
     for node in ["node1", "node2", "node3"] {
-        assert_eq!(report.matches(&format!(",{node},DISK]")).count(), 4, "{report}");
+        assert_eq!(
+            report.matches(&format!(",{node},DISK]")).count(),
+            4,
+            "{report}"
+        );
     }
     assert!(report.ends_with("The filesystem under path '/text' is HEALTHY\n"));
-    cluster.howdah(["fsck", "/none"]).fails("Path '/none' does not exist");
-    cluster.howdah(["fsck", "/", "-bogus"]).fails("Illegal option -bogus");
+    cluster
+        .howdah(["fsck", "/none"])
+        .fails("Path '/none' does not exist");
+    cluster
+        .howdah(["fsck", "/", "-bogus"])
+        .fails("Illegal option -bogus");
 }
 
 #[test]
@@ -58,7 +77,10 @@ fn seeks_and_reads_of_any_size_give_the_files_bytes() {
     for (kind, chunk) in [("CRC32C", 512), ("CRC32", 100), ("CRC32C", 65536)] {
         let path = format!("/{kind}-{chunk}");
         let kind = format!("dfs.checksum.type={kind}");
-        let hdfs = connect_with(&cluster, &[&kind, &format!("dfs.bytes-per-checksum={chunk}")]);
+        let hdfs = connect_with(
+            &cluster,
+            &[&kind, &format!("dfs.bytes-per-checksum={chunk}")],
+        );
         write(&hdfs, &path, &content);
         read_at_random(&hdfs, &path, &content);
         read_at_random(&task, &path, &content);
@@ -100,7 +122,10 @@ fn a_task_writes_to_its_own_node_and_reads_there_without_the_datanode() {
     let (task, content) = (connect_as_task(&cluster, &datanode), noise(6 * MIB));
     write(&task, "/f", &content);
     let (_, blocks) = task.list_located("/f").unwrap().remove(0);
-    assert!(blocks.iter().all(|block| block.nodes == ["node2"]), "{blocks:?}");
+    assert!(
+        blocks.iter().all(|block| block.nodes == ["node2"]),
+        "{blocks:?}"
+    );
 
     let mut reader = task.open("/f").unwrap();
     datanode.kill();
@@ -122,7 +147,10 @@ fn a_reader_never_gets_the_bytes_of_a_file_that_replaced_its_own() {
         crate::replica_files(&datanode, &block).is_empty()
     });
     let error = reader.read_to_end(&mut Vec::new()).unwrap_err();
-    assert!(error.to_string().contains("Could not obtain block"), "{error}");
+    assert!(
+        error.to_string().contains("Could not obtain block"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -136,7 +164,10 @@ fn a_composite_checksum_is_the_crc_of_the_content_however_it_is_cut() {
         let hdfs = connect_with(&cluster, &[&format!("dfs.checksum.type={kind}")]);
         let path = format!("/{kind}");
         write(&hdfs, &path, &content);
-        let checksum = hdfs.checksum(&path, ChecksumMode::CompositeCrc).unwrap().unwrap();
+        let checksum = hdfs
+            .checksum(&path, ChecksumMode::CompositeCrc)
+            .unwrap()
+            .unwrap();
         assert_eq!(checksum.algorithm, format!("COMPOSITE-{kind}"));
         assert_eq!(checksum.bytes, crc.to_be_bytes());
     }

@@ -13,7 +13,10 @@ use crate::{
 };
 
 fn recover_lease(hdfs: &Hdfs, path: &str) {
-    let request = RecoverLease { src: path.to_owned(), client_name: "heir".to_owned() };
+    let request = RecoverLease {
+        src: path.to_owned(),
+        client_name: "heir".to_owned(),
+    };
     wait_until("the file is closed", || hdfs.call(&request).unwrap().result);
 }
 
@@ -34,7 +37,9 @@ fn a_write_outlives_any_datanode_of_its_pipeline() {
             writer.close().unwrap();
             assert_holds(&hdfs, path, &content);
             // Only the dead datanode was dropped.
-            wait_until("two have reported", || last_block(&hdfs, path).locs.len() == 2);
+            wait_until("two have reported", || {
+                last_block(&hdfs, path).locs.len() == 2
+            });
 
             let stale = replica_files(&victim, &block);
             cluster.howdah(["start"]).ok();
@@ -51,7 +56,9 @@ fn writers_appenders_and_readers_step_round_dead_datanodes() {
     let cluster = Cluster::start(3, &[SMALL_BLOCKS]);
     let (hdfs, content) = (connect(&cluster), noise(4 * MIB));
     write(&hdfs, "/old", &content[..3 * MIB - 5]);
-    wait_until("all have reported", || last_block(&hdfs, "/old").locs.len() == 3);
+    wait_until("all have reported", || {
+        last_block(&hdfs, "/old").locs.len() == 3
+    });
     let mut reader = hdfs.open("/old").unwrap();
     let mut appender = hdfs.append("/old").unwrap();
     datanode(&cluster, "node1").kill();
@@ -75,7 +82,12 @@ fn a_write_that_loses_its_last_datanode_fails_and_stays_failed() {
     datanode(&cluster, "node1").kill();
     writer.write_all(b"lost").unwrap();
     let error = writer.hflush().unwrap_err();
-    assert!(error.message().starts_with("cannot write /f: datanode 127.0.0.1:"), "{error}");
+    assert!(
+        error
+            .message()
+            .starts_with("cannot write /f: datanode 127.0.0.1:"),
+        "{error}"
+    );
     cluster.howdah(["start"]).ok();
     assert_eq!(writer.close(), Err(error));
 
@@ -94,7 +106,10 @@ fn lease_recovery_keeps_what_was_flushed_and_shuts_the_writer_out() {
     writer.write_all(b"too late").unwrap();
     writer.hflush().unwrap_err();
     assert_holds(&hdfs, "/f", &content);
-    assert_eq!(hdfs.status("/f").unwrap().unwrap().length, content.len() as u64);
+    assert_eq!(
+        hdfs.status("/f").unwrap().unwrap().length,
+        content.len() as u64
+    );
 }
 
 #[test]
