@@ -3,28 +3,51 @@
 use std::sync::Arc;
 use std::thread;
 
-use protocol::Result;
 use protocol::datanode_calls::{Block, Change, Command, Datanode};
 use protocol::hdfs::{Access, ExtendedBlock};
 use protocol::transfer::{BaseHeader, ClientHeader};
+use protocol::{Error, Result};
 use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, spawn_blocking};
 use tracing::warn;
 
 use crate::{Node, copy};
 
 const MAX_WAITING_BATCHES: usize = 1024;
 
-/// Starts the thread, and returns where to send its commands.
-pub fn start(node: Arc<Node>) -> Result<mpsc::Sender<Vec<Command>>> {
-    let (sender, mut batches) = mpsc::channel::<Vec<Command>>(MAX_WAITING_BATCHES);
-    thread::Builder::new().spawn(move || {
-        for command in std::iter::from_fn(|| batches.blocking_recv()).flatten() {
-            if let Err(error) = obey(&node, &command) {
-                warn!("{command:?} failed: {error}");
+/// The commands of one registration.
+pub struct Commands {
+    batches: mpsc::Sender<Vec<Command>>,
+    thread: JoinHandle<()>,
+}
+
+impl Commands {
+    pub fn start(node: Arc<Node>) -> Self {
+        let (batches, mut waiting) = mpsc::channel::<Vec<Command>>(MAX_WAITING_BATCHES);
+        let thread = spawn_blocking(move || {
+            while let Some(batch) = waiting.blocking_recv() {
+                for command in batch.iter().take_while(|_| !waiting.is_closed()) {
+                    if let Err(error) = obey(&node, command) {
+                        warn!("{command:?} failed: {error}");
+                    }
+                }
             }
-        }
-    })?;
-    Ok(sender)
+        });
+        Self { batches, thread }
+    }
+
+    pub async fn queue(&self, batch: Vec<Command>) -> Result<()> {
+        self.batches.send(batch).await.map_err(Error::other)
+    }
+
+    /// Drops the commands that have not begun, and waits for the one that has.
+    ///
+    /// Otherwise the next full report could list a replica that is about to go, and on the strength
+    /// of it the namenode could delete the others.
+    pub async fn stop(self) -> Result<()> {
+        drop(self.batches);
+        self.thread.await.map_err(Error::other)
+    }
 }
 
 fn obey(node: &Arc<Node>, command: &Command) -> Result<()> {

@@ -6,18 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use protocol::control::Client;
-use protocol::datanode_calls::{
-    Command, Datanode, Heartbeat, Register, Registered, Report, Session,
-};
+use protocol::datanode_calls::{Datanode, Heartbeat, Register, Registered, Report, Session};
 use protocol::settings::keys;
 use protocol::trust::Secret;
 use protocol::{Error, ErrorKind, Result, Settings};
 use tokio::net::TcpStream;
-use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use crate::{Node, commands};
+use crate::Node;
+use crate::commands::Commands;
 
 const HOST_NAME: &str = "dfs.datanode.hostname";
 /// How often a namenode that is down is tried. Nothing can tell us when it is back.
@@ -62,7 +60,6 @@ impl Link {
 
     /// Stays registered, reports changes and fetches commands, until the namenode refuses us.
     pub async fn maintain(&self, node: &Arc<Node>, ready: impl FnOnce()) -> Result<()> {
-        let commands = commands::start(Arc::clone(node))?;
         let register = |datanode| Register {
             cluster_id: Some(node.store.cluster_id().to_owned()),
             datanode,
@@ -73,11 +70,13 @@ impl Link {
         ready();
         loop {
             info!("registered with the namenode at {}", self.namenode);
+            let commands = Commands::start(Arc::clone(node));
             let Err(error) = tokio::select! {
                 failed = self.heartbeat(node, session, &commands) => failed,
                 failed = self.report(node, session) => failed,
             };
             warn!("registering again: {error}");
+            commands.stop().await?;
             sleep(RETRY_DELAY).await;
             session = self.register(register).await?.session;
         }
@@ -116,13 +115,13 @@ impl Link {
         &self,
         node: &Node,
         session: Session,
-        commands: &mpsc::Sender<Vec<Command>>,
+        commands: &Commands,
     ) -> Result<Infallible> {
         loop {
             let usage = node.store.usage();
             let heartbeat = Heartbeat { session, usage };
             let batch = self.client.call(&self.namenode, &heartbeat).await?;
-            commands.send(batch).await.map_err(Error::other)?;
+            commands.queue(batch).await?;
         }
     }
 
