@@ -59,7 +59,10 @@ fn version_1_stays_as_it_is() {
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect();
-    assert_eq!(header, "HEADER");
+    assert_eq!(
+        header,
+        "010200000200000000000000000763004c53991e2bc55c0bd5c4ce378a7949c6172a"
+    );
     assert_eq!(bytes[64..68], 0xE306_9283_u32.to_be_bytes());
     assert_eq!(&bytes[4096..], b"123456789");
 
