@@ -38,11 +38,9 @@ fn run(args: Vec<String>) -> Result<bool> {
     let options = Options::parse(&generic.args)?;
     let file_systems = generic.file_systems()?;
     let (fs, path) = file_systems.resolve(options.path.as_deref().unwrap_or("/"))?;
-    let authority = fs.uri().strip_prefix("hdfs://");
-    let authority =
-        authority.ok_or_else(|| Error::invalid(format!("FileSystem is {}", fs.uri())))?;
+    let hdfs = file_systems.as_hdfs(&*fs);
+    let hdfs = hdfs.ok_or_else(|| Error::invalid(format!("FileSystem is {}", fs.uri())))?;
     let user = file_systems.user();
-    let hdfs = Hdfs::connect(authority, &generic.settings, user)?;
     let missing = || Error::new(ErrorKind::NotFound, format!("Path '{path}' does not exist"));
     let root = hdfs.status(&path)?.ok_or_else(missing)?;
     let datanodes = hdfs.datanodes(DatanodeReportType::Live)?;
