@@ -34,8 +34,9 @@ fn seconds(call: Row, out: &mut Emitter<Text, i64>) -> Result<()> {
             .iter()
             .any(|word| flag.eq_ignore_ascii_case(word.as_bytes()))
     };
-    if caller.is_empty() {
-        Err(Error::invalid("the call has no caller"))
+    let is_dialled = |byte: &u8| byte.is_ascii_digit() || b"+-() ".contains(byte);
+    if caller.is_empty() || !caller.iter().all(is_dialled) {
+        Err(Error::invalid("the caller is not a phone number"))
     } else if end < start {
         Err(Error::invalid("the call ends before it starts"))
     } else if is_any(["1", "true", "yes"]) {

@@ -97,13 +97,21 @@ impl Search {
         };
         // As in Java, `.` matches an invalid byte, which becomes U+FFFD.
         let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from);
-        let mut count = |found: regex::Match| out.write(found.as_str(), &1);
-        match *group {
-            0 => regex.find_iter(&text).try_for_each(count),
-            group => regex
-                .captures_iter(&text)
-                .try_for_each(|groups| groups.get(group).map_or(Ok(()), &mut count)),
+        // `find_iter` would pass over an empty match just after another, which Java counts.
+        let mut start = 0;
+        while start <= text.len()
+            && let Some(whole) = regex.find_at(&text, start)
+        {
+            let found = match *group {
+                0 => Some(whole),
+                group => regex
+                    .captures_at(&text, whole.start())
+                    .and_then(|groups| groups.get(group)),
+            };
+            found.map_or(Ok(()), |found| out.write(found.as_str(), &1))?;
+            start = whole.end() + usize::from(whole.is_empty());
         }
+        Ok(())
     }
 
     fn read_settings(task: &TaskContext) -> Result<(Regex, usize)> {

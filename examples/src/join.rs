@@ -6,7 +6,9 @@
 use std::collections::HashMap;
 
 use mapreduce::input::{CsvInput, InputFormat, InputSplit, KeyValueInput, Planner};
-use mapreduce::{Driver, Emitter, Error, Job, Mapper, Reducer, Result, TaskContext, Text, Values};
+use mapreduce::{
+    Counter, Driver, Emitter, Error, Job, Mapper, Reducer, Result, TaskContext, Text, Values,
+};
 
 use crate::Example;
 use crate::options::Options;
@@ -49,7 +51,10 @@ fn drive(driver: &Driver) -> Result<()> {
     let run = options.with_reducers(run)?.set(OUTER, outer);
     let run = run.set(READS_PAIRS, reads_pairs.is_some());
     let run = run.set(WRITES_TUPLES, writes_tuples.is_some());
-    run.output(output).run().map(drop)
+    if run.output(output).run()?.total(Counter::BYTES_WRITTEN) == 0 {
+        eprintln!("The tables have no key in common. A key is the exact text of the first column.");
+    }
+    Ok(())
 }
 
 /// The column that joins, and whether the row is from the right.

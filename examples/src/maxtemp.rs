@@ -29,6 +29,7 @@ fn job() -> Job<i16, (String, f64)> {
 fn read(row: Row, out: &mut Emitter<i16, Reading>) -> Result<()> {
     let date: Date = parse(&row[0]).context(|| "expected a date such as 2024-07-31")?;
     if row[1].is_empty() {
+        out.warn("Some days have no temperature; a counter says how many");
         out.increment("maxtemp", "Days with no temperature", 1);
         return Ok(());
     }

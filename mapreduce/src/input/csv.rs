@@ -20,6 +20,7 @@ pub enum CsvInput {
     /// Every row.
     Rows,
     /// Every row but a header: a first row in which no field begins as a number or a date does.
+    /// A column that the header gives no title, such as a data frame's index, is left out.
     Data,
     /// These columns of the data. A header that has all of the names says where they are. Any other
     /// file must have just these columns, in this order.
@@ -66,7 +67,7 @@ impl InputFormat for CsvInput {
         };
         let width = fields.count;
         let has_header = !matches!(self, Self::Rows) && !fields.iter().any(begins_as_number);
-        let columns = self.columns(&fields);
+        let columns = self.columns(&fields, has_header);
         let columns = columns.map_err(|error| blame(error, first_offset, &first_line))?;
         TextInput.read(task, split, |line| {
             fields.parse(&line)?;
@@ -74,8 +75,13 @@ impl InputFormat for CsvInput {
                 return Ok(());
             }
             if fields.count != width {
+                let hint = if width == 1 {
+                    " (is that a title?)"
+                } else {
+                    ""
+                };
                 return Err(Error::invalid(format!(
-                    "the row has {} fields, and the file's first row has {width}",
+                    "the row has {} fields, and the file's first row has {width}{hint}",
                     fields.count
                 )));
             }
@@ -87,10 +93,11 @@ impl InputFormat for CsvInput {
 
 impl CsvInput {
     /// Where the wanted columns are, in a file that begins with the row `first`.
-    fn columns(self, first: &Fields) -> Result<Vec<usize>> {
-        let all = (0..first.count).collect();
+    fn columns(self, first: &Fields, is_header: bool) -> Result<Vec<usize>> {
+        let all = 0..first.count;
         let Self::Columns(names) = self else {
-            return Ok(all);
+            let is_wanted = |&column: &usize| !is_header || !first.get(column).is_empty();
+            return Ok(all.filter(is_wanted).collect());
         };
         let find = |name: &&str| {
             let mut titles = first.iter();
@@ -99,12 +106,14 @@ impl CsvInput {
         let in_place = |(index, name)| find(name).is_none_or(|found| found == index);
         let is_positional = first.count == names.len() && names.iter().enumerate().all(in_place);
         let named = names.iter().map(find).collect::<Option<_>>();
-        named.or(is_positional.then_some(all)).ok_or_else(|| {
-            Error::invalid(format!(
-                "the first row must have just the columns {}, or be a header with those names",
-                names.join(", ")
-            ))
-        })
+        named
+            .or(is_positional.then(|| all.collect()))
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "the first row must have just the columns {}, or be a header with those names",
+                    names.join(", ")
+                ))
+            })
     }
 }
 
