@@ -2,11 +2,24 @@
 
 import argparse
 import subprocess
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from tooling import ROOT, SCRIPTS, Failure, apache, contract, howdah, note, python, run_steps
+from tooling import (
+    ROOT,
+    SCRIPTS,
+    Failure,
+    apache,
+    contract,
+    howdah,
+    java,
+    note,
+    output,
+    python,
+    run_steps,
+)
 
 _NODES = 3
 
@@ -16,13 +29,14 @@ def main() -> int:
         "record": _record,
         "hdfs": lambda: _contract("hdfs", arguments.apache, arguments.only),
         "webhdfs": lambda: _contract("webhdfs", arguments.apache, arguments.only),
+        "jobs": _jobs_on_apache_hdfs,
         "spark": lambda: _spark(arguments.apache),
     }
     parser = argparse.ArgumentParser(
         description="Check Howdah against Apache Hadoop and Spark.",
         epilog="record: has Hadoop write the answers that the tests compare with, and fails if "
         "any changed. hdfs, webhdfs: Hadoop's file-system contract tests. "
-        "spark: Parquet on hdfs://.",
+        "jobs: a job reads and writes Apache HDFS. spark: Parquet on hdfs://.",
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of: {', '.join(suites)}")
     parser.add_argument("--apache", action="store_true", help="check Apache HDFS, for comparison")
@@ -47,6 +61,24 @@ def _record() -> None:
 def _contract(scheme: str, on_apache: bool, only: str) -> None:
     with _urls(on_apache, contract.CLUSTER_SETTINGS) as urls:
         contract.run(urls[scheme], only)
+
+
+def _jobs_on_apache_hdfs() -> None:
+    """Counts words on Howdah's tasktrackers, from and to Apache HDFS, in several blocks."""
+    text = ROOT / "LICENSE"
+    counts = Counter(text.read_text().split())
+    expected = sorted(f"{word}\t{count}" for word, count in counts.items())
+    with (
+        apache.cluster(_NODES, ["dfs.namenode.fs-limits.min-block-size=0"]) as hdfs,
+        howdah.cluster(howdah.build("dev"), _NODES) as cluster,
+    ):
+        shell = ["java", "-cp", java.classpath("client"), "org.apache.hadoop.fs.FsShell"]
+        source, out = f"{hdfs.fs}/in", f"{hdfs.fs}/out"
+        output(*shell, "-D", "dfs.blocksize=2048", "-put", text, source)
+        cluster.run("jar", "examples", "wordcount", "-D", "mapreduce.job.reduces=2", source, out)
+        found = output(*shell, "-cat", f"{out}/_SUCCESS", f"{out}/part-*")
+    if sorted(found.splitlines()) != expected:
+        raise Failure("the word counts that Apache's shell reads back are wrong")
 
 
 def _spark(on_apache: bool) -> None:
