@@ -160,3 +160,17 @@ fn files_folders_and_archives_reach_tasks_from_the_local_disk_and_hdfs() {
         each.repeat(2)
     );
 }
+
+#[test]
+fn long_partitions_and_many_short_ones_cross_the_shuffle_whole() {
+    let (cluster, _) = small_cluster(3);
+    let line = |number: usize| format!("c{number:04}\t{}\n", "x".repeat(1000 + number));
+    let sorted: String = (0..3000).map(line).collect();
+    cluster.put("/in/c", (0..3000).rev().map(line).collect::<String>());
+    let args = ["-mapper", "cat", "-D", "mapreduce.job.maps=200"];
+    for (output, args) in [("/few", &args[..2]), ("/many", &args)] {
+        stream(&cluster, output, args).ok();
+        let whole = cluster.cat(&format!("{output}/part-00000"));
+        assert!(whole == format!("a\t\nb\t\n{sorted}").as_bytes());
+    }
+}
