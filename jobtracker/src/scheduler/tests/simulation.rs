@@ -135,13 +135,21 @@ impl Simulation {
     }
 
     pub fn run_until(&mut self, time_ms: u64) {
-        while self.now_ms < time_ms {
+        while self
+            .next_step_ms()
+            .min(self.scheduler.wake_ms().unwrap_or(u64::MAX))
+            <= time_ms
+        {
             self.step();
         }
     }
 
+    fn next_step_ms(&self) -> u64 {
+        self.steps.keys().next().map_or(u64::MAX, |when| when.0)
+    }
+
     fn step(&mut self) {
-        let next_ms = self.steps.keys().next().map_or(u64::MAX, |when| when.0);
+        let next_ms = self.next_step_ms();
         if let Some(wake_ms) = self.scheduler.wake_ms().filter(|wake| *wake <= next_ms) {
             self.now_ms = self.now_ms.max(wake_ms);
             return self.handle(Event::Wake);
