@@ -280,13 +280,15 @@ impl<'a, S: Sink> Child<'a, S> {
         Ok(moved)
     }
 
-    fn read_stderr(&mut self) -> io::Result<()> {
+    fn read_stderr(&mut self) -> Result<()> {
         if let Some(pipe) = &mut self.stderr {
-            let mut bytes = vec![0; ioctl_fionread(&*pipe)?.max(1) as usize];
+            let mut bytes =
+                vec![0; ioctl_fionread(&*pipe).map_err(io::Error::from)?.max(1) as usize];
             match nonblocking(pipe.read(&mut bytes))? {
                 Some(0) => self.stderr = None,
                 Some(read) => {
                     let advanced = self.log.take(&bytes[..read]);
+                    self.task.check_counters()?;
                     if advanced && self.state == State::Running {
                         self.task.progress();
                         self.last_heard = Instant::now();

@@ -126,6 +126,12 @@ impl TaskContext {
         self.update(|progress| progress.counters.add(group, name, amount));
     }
 
+    /// Fails if the task has more counters than a job may have.
+    pub fn check_counters(&self) -> Result<()> {
+        let limit = protocol::jobs::Counters::limit(self.settings())?;
+        self.0.progress.lock().counters.check_limit(limit)
+    }
+
     /// Adds `amount` to one of Hadoop's counters.
     pub fn count(&self, counter: Counter, amount: u64) {
         self.update(|progress| progress.counters.count(counter, amount));

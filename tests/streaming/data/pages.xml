@@ -1,0 +1,6 @@
+<all>
+<page>one</page> junk
+<page>
+two
+</page><page>three</page>
+</all>
