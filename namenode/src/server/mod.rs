@@ -1,6 +1,7 @@
 //! The daemon: the state machine, joined to its disk and its two ports.
 
 mod calls;
+mod clock;
 mod connection;
 mod control;
 mod relay;
@@ -16,7 +17,8 @@ use protocol::trust::{Secret, current_user};
 use protocol::{Error, Result, Settings};
 
 use crate::{Config, Image, Namenode, Storage};
-use shared::{Clock, Shared};
+use clock::Clock;
+use shared::Shared;
 
 /// Hadoop's port for an `hdfs://` URL that names none.
 const DEFAULT_PORT: u16 = 8020;
@@ -46,7 +48,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     );
     bound.set(keys::NAMENODE_CONTROL_ADDRESS, datanodes.local_addr()?);
 
-    let clock = Clock::start();
+    let mut clock = Clock::start();
     let random = || getrandom::u64().map_err(Error::other);
     let dir = settings.require(keys::NAMENODE_DIR)?;
     let format = || {

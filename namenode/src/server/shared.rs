@@ -1,7 +1,7 @@
 //! The state machine behind its lock, and the rule that nothing leaves before it is durable.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 use std::{mem, process, thread};
 
 use foldhash::HashMap;
@@ -9,8 +9,9 @@ use parking_lot::{Condvar, Mutex};
 use protocol::{Error, Result};
 use tokio::sync::{Notify, watch};
 
+use super::clock::Clock;
 use crate::namespace::NodeId;
-use crate::{Checkpoint, Journal, Namenode, Snapshots, Time, Transaction};
+use crate::{Checkpoint, Journal, Namenode, Snapshots, Transaction};
 
 const TICK: Duration = Duration::from_millis(250);
 /// How long changes gather before they go to sled, where a page is then written once for them all.
@@ -25,26 +26,25 @@ pub struct Shared {
     pub progress: Notify,
     /// Notified when a datanode has commands.
     commanded: Mutex<HashMap<NodeId, Arc<Notify>>>,
-    clock: Clock,
     /// The OS user that the namenode runs as.
     pub owner: String,
 }
 
 struct State {
     namenode: Namenode,
+    clock: Clock,
     /// The number of the last transaction.
     txid: u64,
     /// Bounded by the calls in flight, since each waits for its own to be written.
     unwritten: Vec<Transaction>,
 }
 
-pub struct Clock(Instant);
-
 impl Shared {
     pub fn new(namenode: Namenode, clock: Clock, txid: u64, owner: String) -> Self {
         Self {
             state: Mutex::new(State {
                 namenode,
+                clock,
                 txid,
                 unwritten: Vec::new(),
             }),
@@ -52,7 +52,6 @@ impl Shared {
             durable: watch::Sender::new(txid),
             progress: Notify::new(),
             commanded: Mutex::default(),
-            clock,
             owner,
         }
     }
@@ -114,7 +113,7 @@ impl Shared {
     fn apply<T>(&self, event: impl FnOnce(&mut Namenode) -> T) -> (T, u64) {
         let state = &mut *self.state.lock();
         let _guard = AbortOnPanic;
-        state.namenode.set_time(self.clock.now());
+        state.namenode.set_time(state.clock.now());
         let value = event(&mut state.namenode);
         if let Some(transaction) = state.namenode.take_transaction() {
             state.txid += 1;
@@ -132,20 +131,6 @@ impl Shared {
             let mut durable = self.durable.subscribe();
             let reached = durable.wait_for(|&durable| durable >= txid).await;
             drop(reached.expect("the sender is ours"));
-        }
-    }
-}
-
-impl Clock {
-    pub fn start() -> Self {
-        Self(Instant::now())
-    }
-
-    pub fn now(&self) -> Time {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Time {
-            unix_ms: since_epoch.as_millis() as u64,
-            uptime_ms: self.0.elapsed().as_millis() as u64,
         }
     }
 }

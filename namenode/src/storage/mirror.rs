@@ -17,6 +17,8 @@ use crate::namespace::{Key, Loader, Namespace, Record};
 const SEAL: &[u8] = b"seal";
 /// Calls are served from our own tables, so sled's cache need only hold what is being written.
 const CACHE_BYTES: u64 = 1 << 20;
+/// Eight reads of each record in a leaf fill one of the queues that [`release`] describes.
+const READS_TO_RELEASE: usize = 8;
 
 pub struct Mirror {
     db: Db,
@@ -40,7 +42,7 @@ impl Mirror {
             (mirror.txid, sum) =
                 rmp_serde::from_slice(check_version(&seal)?).map_err(Error::corrupt)?;
             let mut loader = Loader::default();
-            for record in unchecked_records(&mirror.db) {
+            for record in unchecked_records(&mirror.db.clone()) {
                 let (key, value) = record?;
                 mirror.count(key, Some(&value));
                 loader.add(key, &value)?;
@@ -63,12 +65,14 @@ impl Mirror {
     /// Adds a record from an export. Until the next batch, the seal is missing.
     pub fn restore(&mut self, key: Key, value: &[u8]) -> Result<()> {
         self.count(key, Some(value));
-        self.db.insert(key.0, value).map(drop).map_err(failed)
+        self.db.insert(key.0, value).map_err(failed)?;
+        release(&self.db, &key.0)
     }
 
     /// Writes the records that changed up to transaction `txid`, all or none.
     pub fn apply(&mut self, records: Vec<Record>, txid: u64) -> Result<()> {
         let mut batch = Batch::default();
+        let keys: Vec<_> = records.iter().map(|&(key, _)| key).collect();
         for (key, value) in records {
             self.count(key, value.as_deref());
             match value {
@@ -81,7 +85,8 @@ impl Mirror {
         rmp_serde::encode::write(&mut seal, &(txid, self.sum)).map_err(Error::other)?;
         batch.insert(SEAL, seal);
         self.db.apply_batch(batch).map_err(failed)?;
-        self.db.flush().map(drop).map_err(failed)
+        self.db.flush().map_err(failed)?;
+        keys.iter().try_for_each(|key| release(&self.db, &key.0))
     }
 
     pub fn txid(&self) -> u64 {
@@ -119,11 +124,19 @@ impl Mirror {
     }
 }
 
-fn unchecked_records(db: &Db) -> impl Iterator<Item = Result<(Key, IVec)>> + use<> {
-    db.iter().filter_map(|entry| match entry {
-        Ok((key, value)) => Some(Ok((Key(key.as_ref().try_into().ok()?), value))),
-        Err(error) => Some(Err(failed(error))),
-    })
+fn unchecked_records(db: &Db) -> impl Iterator<Item = Result<(Key, IVec)>> {
+    let record = |entry: sled::Result<(IVec, IVec)>| {
+        let (key, value) = entry.map_err(failed)?;
+        release(db, &key)?;
+        Ok(key.as_ref().try_into().ok().map(|key| (Key(key), value)))
+    };
+    db.iter().map(record).filter_map(Result::transpose)
+}
+
+/// Lets sled drop a record from memory. It enforces its cache's size only after 64 accesses to one of
+/// 256 shards, so records that are touched once would all stay: a second copy of the namespace.
+fn release(db: &Db, key: &[u8]) -> Result<()> {
+    (0..READS_TO_RELEASE).try_for_each(|_| db.contains_key(key).map(drop).map_err(failed))
 }
 
 fn checksum(key: Key, value: &[u8]) -> u32 {
