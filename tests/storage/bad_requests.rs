@@ -175,7 +175,8 @@ fn bad_packets_are_refused_and_never_stored() {
         ..write_op(header(&block, &token), Stage::StreamingRecovery)
     };
 
-    let cases: [(fn(&mut Packet), &str); 6] = [
+    type Spoil = fn(&mut Packet);
+    let cases: [(Spoil, &str); 6] = [
         (|packet| packet.data[0] ^= 1, "Checksum error"),
         (|packet| packet.sums.clear(), "disagrees with its header"),
         (|packet| packet.header.offset = 5, "leaves a gap"),

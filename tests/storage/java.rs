@@ -1,5 +1,6 @@
 //! Apache's own client, with its default settings, against Howdah's datanodes.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -32,6 +33,7 @@ impl Java {
         let mut java = cluster.program("java");
         java.args(["-XX:TieredStopAtLevel=1", "-cp", &CLASS_PATH, "Writes", uri]);
         java.arg(cluster.write_local("content", &content));
+        java.stderr(File::create(cluster.dir().join("logs/java.log")).unwrap());
         let child = java
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

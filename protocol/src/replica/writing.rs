@@ -109,7 +109,9 @@ impl ReplicaFile {
         if first_chunk < self.durable {
             self.file.sync_data()?;
         }
-        for run in self.runs(first_chunk..end, usize::MAX) {
+        // Backwards, so that if the disk fills up, the CRC that is replaced still fits our length.
+        let runs: Vec<_> = self.runs(first_chunk..end, usize::MAX).collect();
+        for run in runs.into_iter().rev() {
             let skipped = self
                 .checksum
                 .sums_bytes((run.offset - first_chunk) as usize);
