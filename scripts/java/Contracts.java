@@ -66,6 +66,8 @@ public final class Contracts {
       PROMISES.forEach(promise -> conf.setBoolean("fs.contract." + promise, true));
       conf.set("fs.contract.test.fs." + URL.getScheme(), URL.toString());
       conf.setInt("dfs.blocksize", 1024);
+      // Howdah shows an upload when its request ends, so that one that is cut off leaves no file.
+      conf.setBoolean("fs.contract.create-visibility-delayed", URL.getScheme().equals("webhdfs"));
     }
 
     @Override

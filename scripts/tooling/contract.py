@@ -21,10 +21,7 @@ _WEBHDFS_CLIENT_LIMITS = {
         "it has no path handles"
     ),
     r"Create\.testSyncable": "its streams cannot hflush",
-    r"Create\.testCreatedFileIsImmediatelyVisible|Append\.testRenameFileBeingAppended": (
-        "it does not wait for the server to open the file"
-    ),
-    r"Open\.testOpenReadDir": "it opens nothing until the first read",
+    r"Append\.testRenameFileBeingAppended": "it does not wait for the server to open the file",
     r"Seek\.test(NegativeSeek|SeekReadClosedFile)": "it does not check a seek",
     r"Seek\.test(ReadFullyPastEOF|SeekPastEndOfFile)|VectoredRead\.testEOFRanges": (
         "a read past the end is not an EOFException"
@@ -51,6 +48,7 @@ def run(url: str, suites: str) -> None:
         cases = list(ElementTree.parse(report).iter("testcase"))
 
     outcomes = Counter({"passed": 0, "skipped": 0, "failed": 0})
+    remarks = {}
     limits = _WEBHDFS_CLIENT_LIMITS if url.startswith("webhdfs:") else {}
     for case in cases:
         name = f"{case.attrib['classname'].removeprefix('Contracts$')}.{case.attrib['name']}"
@@ -60,7 +58,10 @@ def run(url: str, suites: str) -> None:
                 outcome, detail = "beyond Hadoop's client", reason
         outcomes[outcome] += 1
         if outcome != "passed":
-            print(f"{outcome}: {name}: {detail}")
+            # One line stands for all the parameters of a test.
+            remarks[f"{outcome}: {name.partition('(')[0]}"] = detail
+    for test, detail in sorted(remarks.items()):
+        print(f"{test}: {detail}")
     print(f"{url}:", ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()))
     if outcomes["failed"] or not outcomes["passed"]:
         raise Failure(f"{outcomes['failed']} of {len(cases)} contract tests failed")
@@ -70,8 +71,8 @@ def _outcome(case: ElementTree.Element) -> tuple[str, str]:
     for child in case:
         lines = (child.text or "").strip().splitlines()
         if child.tag == "skipped":
-            return "skipped", "".join(lines[:1])
+            return "skipped", "".join(lines[:1]).partition(": ")[2]
         if child.tag in ("failure", "error"):
-            in_tests = [line for line in lines if "hadoop.fs.contract." in line]
+            in_tests = [line for line in lines[4:] if "hadoop.fs.contract." in line]
             return "failed", "\n".join(lines[:4] + in_tests[:3])
     return "passed", ""
