@@ -103,7 +103,13 @@ pub fn hash_bytes(bytes: &[u8]) -> i32 {
         hash.wrapping_mul(31)
             .wrapping_add(byte.cast_signed().into())
     };
-    bytes.iter().fold(1, step)
+    // Four bytes at a time, so that their steps do not wait for those of the bytes before.
+    let (quads, rest) = bytes.as_chunks::<4>();
+    let leap = |hash: i32, quad: &[u8; 4]| {
+        hash.wrapping_mul(31_i32.pow(4))
+            .wrapping_add(quad.iter().fold(0, step))
+    };
+    rest.iter().fold(quads.iter().fold(1, leap), step)
 }
 
 /// The partition that Hadoop's `HashPartitioner` gives a key with this hash.

@@ -1,5 +1,13 @@
 //! Sorting on inline key prefixes, so that most comparisons never touch a key.
 
+use super::memory::prefetch;
+use super::records::Bounds;
+
+/// How many entries ahead keys are prefetched.
+const AHEAD: usize = 16;
+/// This many tied keys are quicker to compare whole than to give new prefixes.
+const FEW: usize = 8;
+
 /// The first bytes of a key as a number that sorts as the key does.
 ///
 /// From the top: `width` bytes of key padded with zeros, then one byte of tag, which is one more
@@ -67,19 +75,22 @@ pub trait Entry<const WIDTH: usize> {
 }
 
 /// Sorts by prefix, then sorts each run of keys that are cut short at the same prefix by their next
-/// bytes, and so on. A key is read once for every `WIDTH` bytes that it shares with another.
+/// bytes, and so on. A key is read once for every `WIDTH` bytes that it shares with many others.
 pub fn sort<const WIDTH: usize, E: Entry<WIDTH>>(entries: &mut [E], records: &[u8]) {
-    let prefix_of = |entry: &E| entry.rank() >> tag_shift(WIDTH);
+    let ties =
+        |a: &E, b: &E| (a.rank() ^ b.rank()) >> tag_shift(WIDTH) == 0 && is_cut::<WIDTH>(a.rank());
+    let key = |entry: &E| Bounds::read(records, entry.address()).key;
     // A stack, not recursion: keys may share megabytes.
-    let mut unsorted = vec![(entries, 0)];
-    while let Some((entries, depth)) = unsorted.pop() {
+    let mut unsorted = vec![(0..entries.len(), 0)];
+    while let Some((range, depth)) = unsorted.pop() {
+        let (base, entries) = (range.start, &mut entries[range]);
         if depth > 0 {
             for index in 0..entries.len() {
-                if let Some(ahead) = entries.get(index + 8) {
-                    super::memory::prefetch(records, ahead.address() + depth);
+                if let Some(ahead) = entries.get(index + AHEAD) {
+                    prefetch(records, ahead.address());
+                    prefetch(records, ahead.address() + depth + WIDTH);
                 }
-                let at = entries[index].address();
-                let key = super::records::Bounds::read(records, at).key;
+                let key = key(&entries[index]);
                 entries[index].set_prefix(prefix::<WIDTH>(
                     &records[key.start + depth..],
                     key.len() - depth,
@@ -87,12 +98,29 @@ pub fn sort<const WIDTH: usize, E: Entry<WIDTH>>(entries: &mut [E], records: &[u
             }
         }
         entries.sort_unstable_by_key(E::rank);
-        let ties = entries.chunk_by_mut(|a, b| prefix_of(a) == prefix_of(b));
-        for tie in ties.filter(|tie| tie.len() > 1 && is_cut::<WIDTH>(tie[0].rank())) {
-            for entry in tie.iter().take(8) {
-                super::memory::prefetch(records, entry.address() + depth + WIDTH);
+
+        let (mut start, depth) = (0, depth + WIDTH);
+        for end in 1..=entries.len() {
+            if let Some([a, b]) = entries.get(end + AHEAD..end + AHEAD + 2)
+                && ties(a, b)
+            {
+                for entry in [a, b] {
+                    prefetch(records, entry.address());
+                    prefetch(records, entry.address() + depth + 48);
+                }
             }
-            unsorted.push((tie, depth + WIDTH));
+            if entries
+                .get(end)
+                .is_some_and(|next| ties(&entries[start], next))
+            {
+                continue;
+            }
+            match end - start {
+                1 => {}
+                2..=FEW => entries[start..end].sort_by_key(|entry| &records[key(entry)][depth..]),
+                _ => unsorted.push((base + start..base + end, depth)),
+            }
+            start = end;
         }
     }
 }

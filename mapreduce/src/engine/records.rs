@@ -74,23 +74,25 @@ impl Bounds {
     /// Reads the record at `bytes[at..]`. The engine wrote these bytes, and a checksum has guarded
     /// them since.
     #[inline(always)]
-    pub fn read(bytes: &[u8], mut at: usize) -> Self {
-        let mut length = || {
-            at += 1;
-            match bytes[at - 1] {
-                LONG => {
-                    at += 4;
-                    u32::from_le_bytes([bytes[at - 4], bytes[at - 3], bytes[at - 2], bytes[at - 1]])
-                        as usize
-                }
-                short => usize::from(short),
-            }
-        };
-        let (key, value) = (length(), length());
+    pub fn read(bytes: &[u8], at: usize) -> Self {
+        let (key, at) = read_length(bytes, at);
+        let (value, at) = read_length(bytes, at);
         Self {
             key: at..at + key,
             end: at + key + value,
         }
+    }
+}
+
+/// The length at `bytes[at..]`, and where it ends.
+#[inline(always)]
+fn read_length(bytes: &[u8], at: usize) -> (usize, usize) {
+    match bytes[at] {
+        LONG => {
+            let long = [bytes[at + 1], bytes[at + 2], bytes[at + 3], bytes[at + 4]];
+            (u32::from_le_bytes(long) as usize, at + 5)
+        }
+        short => (short.into(), at + 1),
     }
 }
 
