@@ -92,6 +92,11 @@ impl Session {
             }
             Order::Run(assignment) => self.start(assignment)?,
             Order::Kill(attempt) => self.switches.get(&attempt).iter().for_each(|it| it.pull()),
+            Order::DropOutput(map) => {
+                let output = self.tracker.dirs.map_output(map);
+                // Each reducer that meets the damage has it deleted, so it may be gone.
+                tokio::task::spawn_blocking(|| std::fs::remove_file(output).ok());
+            }
             Order::CloseJob(job) => {
                 self.tracker.jobs.lock().remove(&job);
                 self.feeds.remove(&job).iter().for_each(AbortHandle::abort);

@@ -118,6 +118,40 @@ fn a_map_whose_output_has_vanished_runs_again() {
 }
 
 #[test]
+fn a_map_whose_output_has_a_flipped_byte_runs_again() {
+    for nodes in [1, 2] {
+        let (cluster, jobs) = small_cluster(nodes);
+        let gate = Gate::new(&cluster, "gate");
+        let script = format!(
+            "[ $mapreduce_task_partition = 0 ] && exec cat; exec {}",
+            gate.command
+        );
+        cluster.write_local("m.sh", script);
+        let late = "mapreduce.job.reduce.slowstart.completedmaps=1";
+        let args = ["-files", "m.sh", "-mapper", "sh m.sh", "-D", late];
+        let running = Background::start(&cluster, &job("/out", &args));
+        gate.arrival("m_000001_0");
+        running.wait_for(&jobs, "a map is done", |report| report.maps.done == 1);
+        let (id, trackers) = (running.id, cluster.daemons("tasktracker"));
+        let first = jobs.details(id).unwrap().attempts.remove(0);
+        let holder = trackers
+            .iter()
+            .find(|it| it.node.as_deref() == Some(&first.node));
+        let path = (holder.unwrap().dir).join(format!("jobs/{id}/{}.out", first.id));
+        let mut bytes = fs::read(&path).unwrap();
+        // The version and the frame's header come first.
+        bytes[10] ^= 1;
+        fs::write(path, bytes).unwrap();
+        gate.open();
+
+        let output = running.finish();
+        output.ok();
+        assert!(output.stderr.contains("is damaged"), "{}", output.stderr);
+        assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
+    }
+}
+
+#[test]
 fn a_restarted_jobtracker_fails_and_cleans_up_what_was_running() {
     let (cluster, jobs) = small_cluster(1);
     let (gate, before) = (Gate::new(&cluster, "gate"), names(&cluster, "/"));

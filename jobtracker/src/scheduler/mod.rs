@@ -173,7 +173,10 @@ impl Scheduler {
         };
         match update {
             Update::Progress(progress) => job.advance(attempt, progress),
-            Update::FetchFailed(map, error) => job.lose_output(map, &error, &self.nodes),
+            Update::FetchFailed(map, error) => {
+                let action = job.lose_output(map, node, &error, &self.nodes);
+                self.actions.extend(action);
+            }
             Update::Ended(progress, failure) => {
                 self.nodes.release(node);
                 job.advance(attempt, progress);

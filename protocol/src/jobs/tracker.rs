@@ -70,6 +70,8 @@ pub enum Order {
     Run(Assignment),
     /// End an attempt, if it is still running.
     Kill(AttemptId),
+    /// Delete a map's damaged output. A reducer that is still told of it then waits for the next.
+    DropOutput(AttemptId),
     /// The job runs nothing more, so its map outputs can go.
     CloseJob(JobId),
 }

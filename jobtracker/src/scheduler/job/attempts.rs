@@ -1,15 +1,16 @@
 //! What happens to a job when one of its attempts starts, advances, ends or loses its output.
 
 use client::jobs::Staging;
-use protocol::Error;
 use protocol::jobs::tracker::{Assignment, Order};
 use protocol::jobs::worker::{Failure, MapOutputLocation, Progress};
 use protocol::jobs::{
     AttemptId, AttemptReport, AttemptState, Counter, Counters, JobFailure, JobState, Locality,
     TaskId, TaskKind,
 };
+use protocol::{Error, ErrorKind};
 
 use super::Job;
+use crate::scheduler::Action;
 use crate::scheduler::nodes::{NodeId, Nodes};
 use crate::scheduler::task::{Attempt, PhaseCounters, Task};
 
@@ -123,16 +124,30 @@ impl Job {
         self.attempt_mut(id).doom = Some("it gave its slot to a waiting task");
     }
 
-    /// Runs a map again because a reducer cannot read `map`, unless that is old news. This counts
-    /// as a failure, so that output which is never readable ends the job.
-    pub fn lose_output(&mut self, map: AttemptId, error: &Error, nodes: &Nodes) {
-        let attempt = self.attempt(map).filter(|_| map.task.kind == TaskKind::Map);
-        if attempt.is_some_and(|attempt| attempt.report.state == AttemptState::Succeeded) {
+    /// Runs a map again because a reducer on `reader` cannot read `map`, unless that is old news.
+    /// This counts as a failure, so that output which is never readable ends the job.
+    pub fn lose_output(
+        &mut self,
+        map: AttemptId,
+        reader: NodeId,
+        error: &Error,
+        nodes: &Nodes,
+    ) -> Option<Action> {
+        let attempt = self
+            .attempt(map)
+            .filter(|_| map.task.kind == TaskKind::Map)?;
+        let holder = attempt.node;
+        if attempt.report.state == AttemptState::Succeeded {
             self.phase_mut(TaskKind::Map).done -= 1;
             let message = format!("a reducer could not fetch this map's output: {error}");
             let fatal = false;
             self.record_failure(map, Failure { message, fatal }, nodes);
         }
+        // Damage shows only in the merge, so each later reducer would take the file and fail in
+        // turn. A file that the network failed to carry stays, for the reducers that have it.
+        let is_damaged = error.kind() == ErrorKind::Corrupt || reader == holder;
+        let session = nodes[holder].session.filter(|_| is_damaged)?;
+        Some(Action::Send(session, Order::DropOutput(map)))
     }
 
     /// Runs again what was running on `node`, and the maps whose output was there.

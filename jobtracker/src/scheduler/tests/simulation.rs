@@ -264,6 +264,7 @@ impl Simulation {
         match order {
             Order::OpenJob { job, .. } => assert!(tracker.jobs.insert(job)),
             Order::CloseJob(job) => assert!(tracker.jobs.remove(&job)),
+            Order::DropOutput(map) => tracker.outputs.retain(|output| *output != map),
             Order::Kill(attempt) => self.end(node, attempt, Some(Error::other("killed").into())),
             Order::Run(assignment) => {
                 let attempt = assignment.attempt;
