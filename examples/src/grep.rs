@@ -12,6 +12,7 @@ use mapreduce::{
     TextInput,
 };
 use regex::{Captures, Regex};
+use regex_syntax::ast::{self, Ast, ClassSetBinaryOp, ClassSetBinaryOpKind, Flag};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 use crate::Example;
@@ -158,6 +159,10 @@ fn from_java(pattern: &str) -> Result<String> {
             r"\S" => "[[:^space:]]",
             r"\w" => "[[:word:]]",
             r"\W" => "[[:^word:]]",
+            r"\h" => r"[\t\x{180e}\p{Zs}]",
+            r"\H" => r"[^\t\x{180e}\p{Zs}]",
+            r"\v" => r"[\n-\r\x85\x{2028}\x{2029}]",
+            r"\V" => r"[^\n-\r\x85\x{2028}\x{2029}]",
             r"\b" => r"(?-u:\b)",
             r"\B" => r"(?-u:\B)",
             r"\<" => "<",
@@ -165,7 +170,49 @@ fn from_java(pattern: &str) -> Result<String> {
             other => other,
         })
     });
+    let tree = ast::parse::Parser::new().parse(&rewritten);
+    ast::visit(&tree.map_err(Error::invalid)?, FalseFriends)?;
     Ok(rewritten.into_owned())
+}
+
+/// Refuses the syntax that both languages take, each in its own sense.
+struct FalseFriends;
+
+impl ast::Visitor for FalseFriends {
+    type Output = ();
+    type Err = Error;
+
+    fn finish(self) -> Result<()> {
+        Ok(())
+    }
+
+    fn visit_pre(&mut self, tree: &Ast) -> Result<()> {
+        let flags = match tree {
+            Ast::Repetition(outer) if matches!(*outer.ast, Ast::Repetition(_)) => {
+                return Err(Error::invalid(
+                    "possessive repeats such as a++, and other repeats of a repeat, are not supported",
+                ));
+            }
+            Ast::Flags(set) => Some(&set.flags),
+            Ast::Group(group) => group.flags(),
+            _ => None,
+        };
+        match flags.and_then(|flags| flags.flag_state(Flag::SwapGreed)) {
+            Some(_) => Err(Error::invalid(
+                r"the flag U is not supported: name Unicode classes, as in \p{L}",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn visit_class_set_binary_op_pre(&mut self, operator: &ClassSetBinaryOp) -> Result<()> {
+        match operator.kind {
+            ClassSetBinaryOpKind::Intersection => Ok(()),
+            _ => Err(Error::invalid(
+                "-- and ~~ are not supported in a class: put a backslash before the second",
+            )),
+        }
+    }
 }
 
 /// Searching many lines at once is far quicker. It finds the same if no match can be empty, hold a

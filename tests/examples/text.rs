@@ -109,6 +109,8 @@ fn grep_lists_the_most_frequent_first_by_runs_and_by_lines() {
     }
     assert_eq!(cluster.answer("grep in out zebra"), "");
     cluster.put("records", "ab;ab\nab;b");
+    let spaces = r"grep -Dtextinputformat.record.delimiter=; records out (\H+?)\v\V 1";
+    assert_eq!(cluster.answer(spaces), "1\tab\n");
     let delimited = "grep -Dtextinputformat.record.delimiter=; records out ^ab";
     assert_eq!(cluster.answer(delimited), "2\tab\n");
     assert_eq!(cluster.howdah(["dfs", "-ls", "-C"]).ok(), "in\nrecords\n");
