@@ -13,6 +13,21 @@ use crate::{TaskContext, keys};
 
 type Source = Box<dyn Read + Send>;
 
+/// Files that are taken for text by mistake: what they are, and their signature after its offset.
+const NOT_TEXT: [(&str, usize, &[u8]); 9] = [
+    ("a zip archive", 0, b"PK\x03\x04"),
+    ("a tar archive", 257, b"ustar\0"),
+    ("a tar archive", 257, b"ustar  \0"),
+    ("an xz archive", 0, b"\xfd7zXZ\0"),
+    ("a 7z archive", 0, b"7z\xbc\xaf\x27\x1c"),
+    ("a Parquet file", 0, b"PAR1\x15"),
+    ("an Avro file", 0, b"Obj\x01"),
+    ("UTF-32", 0, b"\xff\xfe\0\0"),
+    ("UTF-32", 0, b"\0\0\xfe\xff"),
+];
+/// Enough of a file's start for those signatures and the codecs'.
+const HEAD_BYTES: u64 = 265;
+
 /// Hadoop's `TextInputFormat`: a record is a [`Line`]. A file's suffix picks its codec.
 #[derive(Clone, Copy, Debug)]
 pub struct TextInput;
@@ -323,7 +338,7 @@ pub(super) fn open_file(task: &TaskContext, split: &InputSplit) -> Result<LineRe
 fn peek(task: &TaskContext, split: &InputSplit) -> Result<(Encoding, Source)> {
     let (fs, path) = task.file_systems().resolve(&split.uri)?;
     let mut file = fs.open(&path)?;
-    file.expect_end(Codec::SNIFF_BYTES as u64);
+    file.expect_end(HEAD_BYTES);
     decode(&split.uri, file)
 }
 
@@ -334,7 +349,7 @@ fn decode(uri: &str, file: impl BufRead + Send + 'static) -> Result<(Encoding, S
     let mut head = Vec::new();
     bytes
         .by_ref()
-        .take(Codec::SNIFF_BYTES as u64)
+        .take(HEAD_BYTES)
         .read_to_end(&mut head)
         .context(|| uri)?;
     if let Some(codec) = Codec::sniff(&head) {
@@ -346,6 +361,15 @@ fn decode(uri: &str, file: impl BufRead + Send + 'static) -> Result<(Encoding, S
     if sequence::sniff(&head) {
         return Err(Error::invalid(format!(
             "{uri} is a SequenceFile, not text: give the job that input format"
+        )));
+    }
+    let is_signed = |at, signature| {
+        head.get(at..)
+            .is_some_and(|it: &[u8]| it.starts_with(signature))
+    };
+    if let Some((what, ..)) = NOT_TEXT.iter().find(|(_, at, it)| is_signed(*at, it)) {
+        return Err(Error::invalid(format!(
+            "{uri} is {what}, which cannot be read as lines: unpack or convert it first"
         )));
     }
     let is_utf16 = matches!(head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);

@@ -91,6 +91,20 @@ fn damaged_and_mislabelled_archives_are_named() {
 }
 
 #[test]
+fn files_that_are_not_text_are_refused() {
+    let tar = [&[b'a'; 257][..], b"ustar  \0"].concat();
+    let files: [(&str, &[u8], &str); 4] = [
+        ("in.zip", b"PK\x03\x04\x14\0", "a zip archive"),
+        ("in.xz", b"\xfd7zXZ\0\0", "an xz archive"),
+        ("in.tar.gz", &packed(Codec::Gzip, &tar), "a tar archive"),
+        ("in", b"\xff\xfe\0\0a\0\0\0", "UTF-32"),
+    ];
+    for (name, bytes, what) in files {
+        assert!(refusal(&[(name, bytes)], name).contains(&format!("/{name} is {what},")));
+    }
+}
+
+#[test]
 fn folders_globs_and_lists_follow_hadoops_rules() {
     let files: &[(&str, &[u8])] = &[
         ("d/1", b"a b"),
