@@ -1,6 +1,6 @@
 //! The settings that the engine and the stock formats read.
 
-/// A map's memory for sorting and grouping, in MiB.
+/// A task's memory for sorting, grouping and merging, in MiB.
 pub const SORT_MB: &str = "mapreduce.task.io.sort.mb";
 /// How many runs a reducer merges at once.
 pub const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use protocol::jobs::Counter;
-use protocol::{Context, Error, Result, shuffle};
+use protocol::{Context, Result, shuffle};
 
 use super::grouping::Grouping;
 use super::records::{self, Frames, Records};
@@ -34,15 +34,7 @@ pub struct Collector {
 impl Collector {
     pub(crate) fn create(task: &TaskContext, shuffle: Shuffle, path: &Path) -> Result<Self> {
         let settings = task.settings();
-        let budget = match settings.parse_or(keys::SORT_MB, 320_usize)? {
-            megabytes @ 1..=2047 => megabytes << 20,
-            _ => {
-                return Err(Error::invalid(format!(
-                    "{} must be from 1 to 2047",
-                    keys::SORT_MB
-                )));
-            }
-        };
+        let budget = super::budget(settings)?;
         let layout = Layout {
             partitioner: shuffle.partitioner,
             partitions: task.reducers(),

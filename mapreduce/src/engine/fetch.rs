@@ -46,6 +46,38 @@ struct Run {
     range: Range<u64>,
     /// The map whose bytes these are, unless they were merged here.
     map: Option<AttemptId>,
+    /// The most of it that a merge holds at once.
+    held: usize,
+}
+
+impl Run {
+    fn new(path: &Arc<Path>, range: Range<u64>, map: Option<AttemptId>) -> Self {
+        Self {
+            path: Arc::clone(path),
+            held: (range.end - range.start) as usize,
+            range,
+            map,
+        }
+    }
+}
+
+/// What one merge may take.
+#[derive(Clone, Copy)]
+struct MergeLimits {
+    runs: usize,
+    bytes: usize,
+}
+
+impl MergeLimits {
+    /// How many of the first `runs` one merge takes. Two are always allowed.
+    fn take(self, runs: &[Run]) -> usize {
+        let mut held = 0;
+        let fitting = runs.iter().take(self.runs).take_while(|run| {
+            held += run.held;
+            held <= self.bytes
+        });
+        fitting.count().max(2).min(runs.len())
+    }
 }
 
 /// Waits for every map, and gives the task's partition to `reduce`, in order.
@@ -67,12 +99,18 @@ pub fn with_partition(
     if task.settings().flag_or(keys::REVERSE_VALUES, false)? {
         runs.reverse();
     }
-    let fan_in = task
-        .settings()
-        .parse_or(keys::SORT_FACTOR, 256_usize)?
-        .max(2);
-    while runs.len() > fan_in {
-        runs = scratch.merge_pass(runs, fan_in, order)?;
+    let limits = MergeLimits {
+        runs: task
+            .settings()
+            .parse_or(keys::SORT_FACTOR, 256_usize)?
+            .max(2),
+        // The rest is for the merged frame, and the reducer's own.
+        bytes: super::budget(task.settings())? / 2,
+    };
+    scratch.weigh(&mut runs, limits)?;
+    while limits.take(&runs) < runs.len() {
+        runs = scratch.merge_pass(runs, limits, order)?;
+        scratch.weigh(&mut runs, limits)?;
     }
 
     let total: u64 = runs.iter().map(|run| run.range.end - run.range.start).sum();
@@ -141,11 +179,7 @@ impl<'a> Scratch<'a> {
             ),
             None => (self.path.clone(), self.download(location)?),
         };
-        let run = |range| Run {
-            path: Arc::clone(&path),
-            range,
-            map: Some(location.attempt),
-        };
+        let run = |range| Run::new(&path, range, Some(location.attempt));
         Ok(ranges.into_iter().map(run).collect())
     }
 
@@ -172,20 +206,40 @@ impl<'a> Scratch<'a> {
         }
     }
 
-    /// Merges neighbours, and only as many as it takes to leave `fan_in` runs.
-    fn merge_pass(&mut self, runs: Vec<Run>, fan_in: usize, order: &Order) -> Result<Vec<Run>> {
-        let (mut excess, mut runs, mut merged) =
-            (runs.len() - fan_in, runs.into_iter(), Vec::new());
+    /// Finds each run's largest frame, unless whole runs would fit. A frame may be one huge record.
+    fn weigh(&mut self, runs: &mut [Run], limits: MergeLimits) -> Result<()> {
+        if held(runs) > limits.bytes {
+            self.writer.flush()?;
+            for run in runs {
+                // The merge reports a file that cannot be opened, and blames its map.
+                let reader = RunReader::open(&run.path, run.range.clone());
+                run.held = reader.map_or(0, RunReader::largest_frame);
+                self.task.progress();
+            }
+        }
+        Ok(())
+    }
+
+    /// Merges neighbours. If only their number is too great, it merges no more than it must.
+    fn merge_pass(
+        &mut self,
+        runs: Vec<Run>,
+        limits: MergeLimits,
+        order: &Order,
+    ) -> Result<Vec<Run>> {
+        let kept = if held(&runs) > limits.bytes {
+            1
+        } else {
+            limits.runs
+        };
+        let (mut excess, mut runs, mut merged) = (runs.len() - kept, runs.into_iter(), Vec::new());
         while excess > 0 && runs.len() > 1 {
-            let group: Vec<Run> = runs.by_ref().take(fan_in.min(excess + 1)).collect();
+            let count = limits.take(runs.as_slice()).min(excess + 1);
+            let group: Vec<Run> = runs.by_ref().take(count).collect();
             excess -= group.len() - 1;
             let mut records = self.merged(group, order)?;
             let range = self.writer.write_run(&mut *records)?;
-            merged.push(Run {
-                path: self.path.clone(),
-                range,
-                map: None,
-            });
+            merged.push(Run::new(&self.path, range, None));
         }
         merged.extend(runs);
         Ok(merged)
@@ -194,7 +248,10 @@ impl<'a> Scratch<'a> {
     fn merged(&mut self, runs: Vec<Run>, order: &Order) -> Result<Box<dyn Frames + 'a>> {
         self.writer.flush()?;
         let (task, outputs) = (self.task, self.outputs);
-        let open = |Run { path, range, map }| -> Result<Box<dyn Frames + 'a>> {
+        let open = |Run {
+                        path, range, map, ..
+                    }|
+         -> Result<Box<dyn Frames + 'a>> {
             let blame = move |error: &Error| {
                 map.into_iter()
                     .for_each(|map| drop(outputs.failed(map, error.clone())))
@@ -213,4 +270,8 @@ impl<'a> Scratch<'a> {
         };
         merge(runs.into_iter().map(open).collect::<Result<_>>()?, order)
     }
+}
+
+fn held(runs: &[Run]) -> usize {
+    runs.iter().map(|run| run.held).sum()
 }

@@ -22,14 +22,14 @@ mod sort_buffer;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use protocol::Result;
+use protocol::{Error, Result, Settings};
 
 pub use collector::Collector;
 pub(crate) use fetch::{MapOutputs, with_partition};
 pub use key_table::{Accumulate, InPlace};
 pub use records::Records;
 
-use crate::TaskContext;
+use crate::{TaskContext, keys};
 
 /// The largest key and value together.
 pub const MAX_RECORD_BYTES: usize = formats::lines::MAX_LINE_BYTES;
@@ -116,4 +116,15 @@ pub fn hash_bytes(bytes: &[u8]) -> i32 {
 #[inline]
 pub fn partition_of(hash: i32, partitions: u32) -> u32 {
     (hash & i32::MAX).cast_unsigned() % partitions
+}
+
+/// A task's memory, in bytes. With the largest record on top, addresses still fit a `u32`.
+fn budget(settings: &Settings) -> Result<usize> {
+    match settings.parse_or(keys::SORT_MB, 320_usize)? {
+        megabytes @ 1..=2047 => Ok(megabytes << 20),
+        _ => Err(Error::invalid(format!(
+            "{} must be from 1 to 2047",
+            keys::SORT_MB
+        ))),
+    }
 }

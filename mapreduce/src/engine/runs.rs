@@ -94,6 +94,26 @@ impl RunReader {
             left: run,
         })
     }
+
+    /// The size of the largest frame, from the headers alone. Damage is left for reading to report.
+    pub fn largest_frame(mut self) -> usize {
+        let mut largest = 0;
+        while !self.left.is_empty()
+            && let Ok([length @ 1..=u32::MAX, _]) = self.header()
+        {
+            largest = largest.max(length as usize);
+            self.left.start += HEADER_BYTES as u64 + u64::from(length);
+        }
+        largest
+    }
+
+    /// The next frame's length and checksum.
+    fn header(&self) -> io::Result<[u32; 2]> {
+        let mut header = [[0; 4]; 2];
+        self.file
+            .read_exact_at(header.as_flattened_mut(), self.left.start)?;
+        Ok(header.map(u32::from_le_bytes))
+    }
 }
 
 impl Frames for RunReader {
@@ -107,10 +127,7 @@ impl Frames for RunReader {
                 self.left.start
             ))
         };
-        let mut header = [[0; 4]; 2];
-        self.file
-            .read_exact_at(header.as_flattened_mut(), self.left.start)?;
-        let [length, checksum] = header.map(u32::from_le_bytes);
+        let [length, checksum] = self.header()?;
         let start = self.left.start + HEADER_BYTES as u64;
         let end = start + u64::from(length);
         if length == 0

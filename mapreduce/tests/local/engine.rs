@@ -239,3 +239,36 @@ fn a_total_order_gives_even_parts_that_follow_one_another() {
         numbers.reverse();
     }
 }
+
+/// Copies the files `lines` through the shuffle with a budget of 1 MiB. Gives how much the reducer wrote to merge.
+fn merged_ahead(lines: &[String]) -> i64 {
+    fn emit(line: Line, out: &mut Emitter<(), Text>) -> Result<()> {
+        out.write(&(), &line)
+    }
+    fn copy(_: &(), lines: &mut Values<(), Text>, out: &mut Emitter<(), Text>) -> Result<()> {
+        let written = std::fs::metadata(out.scratch_dir().join("fetched"))?.len();
+        out.increment("merge", "bytes", written as i64);
+        lines.try_for_each(|line| out.write(&(), &line))
+    }
+    let sandbox = Sandbox::new().unwrap();
+    for (index, text) in lines.iter().enumerate() {
+        sandbox.write(&format!("in/{index:02}"), text).unwrap();
+    }
+    let job = mapreduce::job("copy", TextInput, emit).reduce(copy);
+    let run = sandbox.job(&job).set(keys::SORT_MB, 1);
+    let run = run.input(&sandbox.path("in")).output(&sandbox.path("out"));
+    let counters = run.run().unwrap();
+    assert!(text(sandbox.read("out")) == lines.concat());
+    counters.get("merge", "bytes").unwrap()
+}
+
+#[test]
+fn huge_records_are_merged_a_few_at_a_time() {
+    let files = |width: usize| -> Vec<String> {
+        let file =
+            |index: usize| format!("{}\n", index.to_string().repeat(width)).repeat(300_000 / width);
+        (0..5).map(file).collect()
+    };
+    assert_eq!(merged_ahead(&files(100)), 0);
+    assert!(merged_ahead(&files(300_000)) > 1_000_000);
+}
