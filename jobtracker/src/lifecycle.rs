@@ -7,7 +7,7 @@ use client::fs::FileSystems;
 use client::jobs::Staging;
 use protocol::control::blocking;
 use protocol::jobs::calls::Submit;
-use protocol::jobs::{JobFailure, JobId, JobSpec, JobState, ShippedFile};
+use protocol::jobs::{JobFailure, JobId, JobSpec, JobState, MAX_MAPS, MAX_REDUCERS, ShippedFile};
 use protocol::{Error, ErrorKind, Result};
 use tokio::sync::oneshot;
 
@@ -15,8 +15,6 @@ use crate::history::Summary;
 use crate::scheduler::{Event, Limits, Outcome, Submission};
 use crate::state::{JobTracker, RunningJob};
 
-const MAX_MAPS: usize = 1_000_000;
-const MAX_REDUCERS: u32 = 100_000;
 const MAX_RUNNING_JOBS: usize = 1_000;
 
 /// Answers once the job is on record. The job runs on whether or not the caller stays.
@@ -53,7 +51,7 @@ pub async fn remove_leftovers(tracker: Arc<JobTracker>, job: JobId) {
 
 async fn admit(tracker: &Arc<JobTracker>, submit: Submit) -> Result<(Submission, Option<Staging>)> {
     let Submit { spec, splits } = submit;
-    if splits.len() > MAX_MAPS || spec.reducers > MAX_REDUCERS {
+    if splits.len() as u64 > MAX_MAPS || spec.reducers > MAX_REDUCERS {
         return Err(Error::invalid(format!(
             "the job has {} maps and {} reducers; the limits are {MAX_MAPS} and {MAX_REDUCERS}",
             splits.len(),

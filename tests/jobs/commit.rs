@@ -1,5 +1,10 @@
 //! Output appears whole or not at all.
 
+use std::fs;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::common::{Cluster, run};
 use crate::harness::{Background, Gate, job, names, small_cluster, stream};
 
 #[test]
@@ -88,4 +93,45 @@ fn output_is_written_and_refused_as_the_jobs_user() {
     as_ann("/ann/out").ok();
     let owners = cluster.howdah(["dfs", "-stat", "%u", "/ann/out", "/ann/out/*"]);
     assert_eq!(owners.ok(), "ann\nann\nann\n");
+}
+
+#[test]
+fn an_interrupted_local_job_leaves_nothing() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let cluster = Cluster::unstarted("local");
+        let (gate, input) = (
+            Gate::new(&cluster, "gate"),
+            cluster.write_local("job/in", "a\n"),
+        );
+        let dir = input.parent().unwrap();
+        let mut command = cluster.command(["streaming", "-fs", "file:///", "-jt", "local"]);
+        command.args(["-input", "in", "-output", "out", "-reducer", "NONE"]);
+        command.args(["-mapper", &gate.command]);
+        let mut client = command.current_dir(dir).env("TMPDIR", dir).spawn().unwrap();
+        let [_, _, stray] = gate.arrival("m_000000_0");
+        stray.signal(Signal::KILL).unwrap();
+        let entries = || fs::read_dir(dir).unwrap().count();
+        assert_eq!(
+            entries(),
+            3,
+            "the input, the staging folder and the scratch"
+        );
+
+        kill_process(Pid::from_child(&client), signal).unwrap();
+        assert!(!client.wait().unwrap().success());
+        assert_eq!(entries(), 1);
+    }
+}
+
+#[test]
+fn each_local_task_has_its_own_working_directory() {
+    let cluster = Cluster::unstarted("local");
+    cluster.write_local("in/a", "a\n");
+    cluster.write_local("in/b", "b\n");
+    cluster.write_local("m.sh", "cat >> seen; cat seen");
+    let mut command = cluster.command(["streaming", "-fs", "file:///", "-jt", "local"]);
+    command.args(["-input", "in", "-output", "out", "-files", "m.sh"]);
+    run(command.args(["-mapper", "sh m.sh"])).ok();
+    let output = fs::read(cluster.local_dir().join("out/part-00000"));
+    assert_eq!(output.unwrap(), b"a\t\nb\t\n");
 }

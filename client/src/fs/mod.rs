@@ -6,6 +6,7 @@ mod glob;
 mod local;
 pub mod path;
 mod resolver;
+mod temporary;
 mod trash;
 
 use std::io::{BufRead, Seek, Write};
@@ -16,6 +17,7 @@ use protocol::Result;
 pub use glob::{NamePattern, glob, has_wildcard, literal};
 pub use local::LocalFs;
 pub use resolver::FileSystems;
+pub use temporary::Temporary;
 pub use trash::Trash;
 
 /// What a listing says of a file or directory.

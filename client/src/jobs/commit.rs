@@ -48,6 +48,11 @@ impl Staging {
         found.map_or(Ok(()), |_| Err(already_exists(fs, output)))
     }
 
+    /// The path of the staging folder.
+    pub fn path(&self) -> &str {
+        &self.dir
+    }
+
     /// The full URI of the staging folder.
     pub fn uri(&self) -> String {
         format!("{}{}", self.fs.uri(), self.dir)

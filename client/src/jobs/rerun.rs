@@ -11,9 +11,10 @@ use protocol::jobs::tracker::{MapOutputs, Update};
 use protocol::jobs::worker::{Failure, MapOutputLocation, Task};
 use protocol::jobs::{AttemptId, Counters, JobDetails, TaskId, TaskKind};
 use protocol::settings::keys;
-use protocol::{Error, Result, Settings};
+use protocol::{Result, Settings};
 
 use super::{FileCache, JobClient, KillSwitch, MapOutputLog, TaskLimits, Worker, log};
+use crate::fs::Temporary;
 
 /// How often the task's logs are copied to the terminal.
 const ECHO_PERIOD: Duration = Duration::from_millis(100);
@@ -26,9 +27,8 @@ pub(super) fn rerun(
     details: &JobDetails,
     attempt: AttemptId,
 ) -> Result<Counters, Failure> {
-    let dir = tempfile::Builder::new().prefix("howdah-rerun-").tempdir();
-    let dir = dir.map_err(Error::from)?;
-    let mut replay = Replay::new(client, settings, details, dir.path())?;
+    let (_scratch, dir) = Temporary::local_dir("howdah-rerun-")?;
+    let mut replay = Replay::new(client, settings, details, &dir)?;
     if attempt.task.kind == TaskKind::Reduce {
         let maps = details.splits.len();
         let message = format_args!("Running {maps} map tasks again, for the reducer's input");

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::{fs, thread};
 
-use client::fs::FileSystems;
+use client::fs::{FileSystems, Temporary};
 use client::jobs::{self, FileCache, Staging};
 use parking_lot::Mutex;
 use protocol::jobs::worker::{MapOutputLocation, Progress, Task};
@@ -15,7 +15,6 @@ use protocol::jobs::{
     TaskKind,
 };
 use protocol::{Error, Result, Settings};
-use tempfile::TempDir;
 
 use super::Submission;
 use crate::engine::MapOutputs;
@@ -27,23 +26,20 @@ pub(super) struct LocalJob {
     spec: Arc<JobSpec>,
     splits: Vec<Split>,
     file_systems: Arc<FileSystems>,
-    dir: TempDir,
-    work_dir: PathBuf,
-    staging: Option<Staging>,
+    dir: PathBuf,
+    cache: FileCache,
+    staging: Option<(Staging, Temporary)>,
+    /// Removes `dir`.
+    _scratch: Temporary,
 }
 
 impl LocalJob {
     pub fn new(submission: &Submission<'_>, splits: Vec<Split>) -> Result<Self> {
-        let (spec, driver) = (submission.spec()?, submission.driver);
-        let dir = tempfile::Builder::new().prefix("howdah-local-").tempdir()?;
+        let (mut spec, driver) = (submission.spec()?, submission.driver);
         let file_systems = Arc::new(FileSystems::new(spec.settings.clone(), spec.user.clone()));
-        let (cache, work_dir) = (
-            FileCache::new(&dir.path().join("files"))?,
-            dir.path().join("work"),
-        );
-        let files = cache.add_files(&submission.files, &driver.options.archives, &file_systems)?;
-        fs::create_dir(&work_dir)?;
-        cache.link(&files, &work_dir)?;
+        let (scratch, dir) = Temporary::local_dir("howdah-local-")?;
+        let cache = FileCache::new(&dir.join("files"))?;
+        spec.files = cache.add_files(&submission.files, &driver.options.archives, &file_systems)?;
         Ok(Self {
             id: JobId {
                 tracker: fastrand::u64(1 << 40..1 << 43),
@@ -53,8 +49,9 @@ impl LocalJob {
             spec: Arc::new(spec),
             splits,
             dir,
-            work_dir,
+            cache,
             staging: None,
+            _scratch: scratch,
         })
     }
 
@@ -62,7 +59,11 @@ impl LocalJob {
     pub fn staged(mut self) -> Result<Self> {
         if let Some(output) = &self.spec.output {
             let (fs, path) = self.file_systems.resolve(output)?;
-            self.staging = Some(Staging::create(fs, &path, self.id)?);
+            let (temporary, staging) = Temporary::create(&fs, || {
+                let staging = Staging::create(Arc::clone(&fs), &path, self.id)?;
+                Ok((staging.path().to_owned(), staging))
+            })?;
+            self.staging = Some((staging, temporary));
         }
         Ok(self)
     }
@@ -114,11 +115,10 @@ impl LocalJob {
         report
     }
 
-    /// The context of one task, with its directory made.
+    /// The context of one task, with its directories made.
     pub fn task(&self, kind: TaskKind, index: u32) -> Result<TaskContext> {
         let attempt = self.attempt(kind, index);
-        let scratch_dir = self.dir.path().join(attempt.to_string());
-        fs::create_dir(&scratch_dir)?;
+        let dir = self.task_dir(attempt);
         let task = Task {
             attempt,
             job: Arc::clone(&self.spec),
@@ -127,13 +127,14 @@ impl LocalJob {
             output_dir: self
                 .staging
                 .as_ref()
-                .map(|staging| Staging::attempt_dir(&staging.uri(), attempt)),
+                .map(|(staging, _)| Staging::attempt_dir(&staging.uri(), attempt)),
             node_settings: Settings::default(),
-            work_dir: self.work_dir.clone(),
+            work_dir: dir.join("work"),
             map_output: self.map_output(attempt),
-            log_dir: scratch_dir.clone(),
-            scratch_dir,
+            log_dir: dir.join("scratch"),
+            scratch_dir: dir.join("scratch"),
         };
+        Temporary::uninterrupted(|| self.cache.prepare(&task))?;
         TaskContext::new(task, Arc::clone(&self.file_systems))
     }
 
@@ -146,9 +147,10 @@ impl LocalJob {
             .into_iter()
             .flat_map(|kind| self.attempts(kind))
             .collect();
+        // An interrupt must not remove some of the files that are being published.
         self.staging
             .iter()
-            .try_for_each(|staging| staging.publish(&winners))
+            .try_for_each(|(staging, _)| Temporary::uninterrupted(|| staging.publish(&winners)))
     }
 
     fn run_phase(
@@ -185,7 +187,7 @@ impl LocalJob {
     ) -> Result<()> {
         let task = self.task(kind, index)?;
         task::run(job, &task, self).map_err(|failure| Error::other(failure.message))?;
-        fs::remove_dir_all(task.scratch_dir())?;
+        fs::remove_dir_all(self.task_dir(task.attempt()))?;
         let (
             Progress {
                 counters,
@@ -222,8 +224,12 @@ impl LocalJob {
         }
     }
 
+    fn task_dir(&self, attempt: AttemptId) -> PathBuf {
+        self.dir.join(attempt.to_string())
+    }
+
     fn map_output(&self, attempt: AttemptId) -> PathBuf {
-        self.dir.path().join(format!("{attempt}.out"))
+        self.dir.join(format!("{attempt}.out"))
     }
 }
 
@@ -244,7 +250,7 @@ impl MapOutputs for LocalJob {
 
 impl Drop for LocalJob {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.staging.as_ref().map(Staging::remove) {
+        if let Some(Err(error)) = self.staging.as_ref().map(|(_, folder)| folder.remove()) {
             jobs::log(
                 "WARN",
                 "mapreduce.Job",

@@ -11,7 +11,7 @@ use std::io::Read;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use client::fs::FileSystems;
+use client::fs::{FileSystems, Temporary};
 use client::options::GenericOptions;
 use formats::Codec;
 use parking_lot::Mutex;
@@ -68,6 +68,9 @@ pub struct Driver {
     check: bool,
     quiet: bool,
     temporary: Mutex<Vec<String>>,
+    /// Those of them that local jobs wrote, which an interrupt removes. On a cluster, a job that
+    /// reads one runs on after an interrupt.
+    claimed: Mutex<Vec<Temporary>>,
 }
 
 impl Driver {
@@ -83,6 +86,7 @@ impl Driver {
             check,
             quiet: false,
             temporary: Mutex::default(),
+            claimed: Mutex::default(),
         })
     }
 
@@ -183,6 +187,14 @@ impl Driver {
             paths,
             warns: false,
         }
+    }
+
+    fn claim_if_temporary(&self, output: &str) -> Result<()> {
+        if self.temporary.lock().iter().any(|path| path == output) {
+            let (fs, path) = self.file_systems.resolve(output)?;
+            self.claimed.lock().push(Temporary::claim(&fs, path)?);
+        }
+        Ok(())
     }
 
     fn delete(&self, path: &str) {

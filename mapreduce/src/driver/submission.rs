@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use client::jobs::JobClient;
-use protocol::jobs::{Counters, JobId, JobSpec, JobState, Program, Split};
+use protocol::jobs::{Counters, JobId, JobSpec, JobState, MAX_REDUCERS, Program, Split};
 use protocol::settings::keys::{JOB_NAME, JOBTRACKER_ADDRESS, REDUCES};
 use protocol::{Error, Result, Settings};
 
@@ -102,6 +102,9 @@ impl<'a> Submission<'a> {
         }
         let input_bytes = splits.iter().map(|split| split.length).sum();
         let place = if self.is_local() {
+            if let Some(output) = &self.output {
+                self.driver.claim_if_temporary(output)?;
+            }
             Place::Local(Box::new(LocalJob::new(&self, splits)?.staged()?))
         } else {
             let client = JobClient::new(&self.settings)?;
@@ -132,7 +135,6 @@ impl<'a> Submission<'a> {
     }
 
     pub(super) fn reducer_count(&self) -> Result<u32> {
-        const MAX_REDUCERS: u32 = 100_000;
         match self.settings.parse_or(REDUCES, 1)? {
             _ if !self.job.reduces() => Ok(0),
             count @ 0..=MAX_REDUCERS => Ok(count),

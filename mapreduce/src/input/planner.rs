@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use client::fs::{BlockLocation, FileStatus, FileSystem, FileSystems, glob, has_wildcard, path};
+use protocol::jobs::MAX_MAPS;
 use protocol::{Error, ErrorKind, Result, Settings};
 
 use super::InputSplit;
@@ -149,11 +150,10 @@ impl InputFile {
 
 /// Refuses a mistyped split size before it takes the driver's memory.
 pub(super) fn check_count(splits: u64) -> Result<()> {
-    const MAX_SPLITS: u64 = 1_000_000;
     match splits {
-        0..=MAX_SPLITS => Ok(()),
+        0..=MAX_MAPS => Ok(()),
         _ => Err(Error::invalid(format!(
-            "the job would have more than {MAX_SPLITS} maps: use larger splits"
+            "the job would have more than {MAX_MAPS} maps: use larger splits"
         ))),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use client::fs::{CreateOptions, FileWriter, path};
+use client::fs::{CreateOptions, FileWriter, Temporary, path};
 use formats::{Codec, Encoder};
 use protocol::jobs::Counter;
 use protocol::{Context, Error, Result, Settings};
@@ -48,8 +48,8 @@ impl OutputFile {
             create_parents: true,
             ..CreateOptions::default()
         };
-        let file = fs
-            .create(&path, &options)
+        // It would otherwise bring back the folders that an interrupted local job has just removed.
+        let file = Temporary::uninterrupted(|| fs.create(&path, &options))
             .context(|| format!("cannot create the output file {name}"))?;
         let encoder = Encoder::new(
             codec,

@@ -15,3 +15,8 @@ pub use report::{
     Locality, PhaseReport, TrackerReport, Wait,
 };
 pub use spec::{JobSpec, Program, ShippedFile, ShippedKind, Split};
+
+/// The most maps that a job may have.
+pub const MAX_MAPS: u64 = 1_000_000;
+/// The most reducers that a job may have.
+pub const MAX_REDUCERS: u32 = 100_000;

@@ -78,7 +78,7 @@ impl FileCache {
     }
 
     /// Makes cached files appear in `work_dir`.
-    pub fn link(&self, files: &[ShippedFile], work_dir: &Path) -> Result<()> {
+    fn link(&self, files: &[ShippedFile], work_dir: &Path) -> Result<()> {
         ShippedFile::check_links(files)?;
         for file in files {
             let entry = self.entry(&file.digest, file.kind)?.1;
