@@ -69,7 +69,8 @@ pub(super) fn cut_points(submission: &Submission<'_>, splits: &[Split]) -> Resul
         });
         let shuffle = Shuffle {
             partitioner,
-            order: Order::Bytes,
+            // Under a comparator keys are not grouped, so each reaches the partitioner at once.
+            order: Order::By(Arc::new(<[u8]>::cmp)),
             combiner: None,
         };
         let mut collector = Collector::create(&task, shuffle, task.map_output())?;

@@ -1,5 +1,6 @@
 //! Where a map's records go: grouped or sorted, combined, and spilled.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use protocol::jobs::Counter;
@@ -12,13 +13,15 @@ use super::sort_buffer::{Layout, SortBuffer};
 use super::{Combiner, Order, Shuffle, Sink};
 use crate::{TaskContext, keys};
 
-/// Hashing stops when, after this many records, nearly every key is new.
-const TRIAL_RECORDS: u64 = 1 << 20;
+/// With a combiner, hashing stops when nine keys in ten are new after this many records.
+const COMBINED_TRIAL: u64 = 1 << 20;
+/// With none it saves only sorting, so it stops when every other key is new after this many.
+const PLAIN_TRIAL: u64 = 1 << 14;
 
 /// Takes a map's output.
 ///
-/// With no combiner, records go straight to `output`. With one, they wait for it in `grouping`, or
-/// in `uncombined` if keys cannot be hashed or rarely repeat.
+/// Records wait in `grouping` while their keys can be hashed and often repeat. Otherwise they wait
+/// for the combiner in `uncombined`, or go straight to `output` if there is none.
 pub struct Collector {
     grouping: Option<Grouping>,
     uncombined: Option<SortBuffer>,
@@ -47,16 +50,16 @@ impl Collector {
             combiner = combiner.map(|combiner| Box::new(Twice(combiner)) as _);
         }
         // What a combiner writes is small, so what it reads gets most of the budget.
-        let output_budget = if combiner.is_some() {
-            budget / 8
-        } else {
-            budget
+        // With none, `grouping` has ended before `output` fills.
+        let (budget, output_budget) = match combiner {
+            Some(_) => (budget - budget / 8, budget / 8),
+            None => (budget, budget),
         };
         let mut collector = Self {
             grouping: None,
             uncombined: None,
             output: Output::create(task, SortBuffer::new(layout.clone(), output_budget)?, path)?,
-            budget: budget - output_budget,
+            budget,
             records: 0,
             bytes: 0,
             combiner,
@@ -98,7 +101,7 @@ impl Collector {
         if let Some(grouping) = &mut self.grouping {
             grouping.absorb()?;
         }
-        self.combine()?;
+        self.end_batch()?;
         self.output
             .task
             .count(Counter::MAP_OUTPUT_RECORDS, self.records);
@@ -108,14 +111,13 @@ impl Collector {
         self.output.finish()
     }
 
-    /// Starts a new batch for the combiner.
+    /// Starts a new batch of waiting records.
     fn begin(&mut self, hashed: bool) -> Result<()> {
-        match &self.combiner {
-            Some(combiner) if hashed => {
-                self.grouping = Some(Grouping::new(combiner.in_place(), self.budget)?)
-            }
-            Some(_) => self.uncombined = Some(SortBuffer::new(self.layout.clone(), self.budget)?),
-            None => {}
+        if hashed {
+            let in_place = self.combiner.as_ref().and_then(|it| it.in_place());
+            self.grouping = Some(Grouping::new(in_place, self.budget)?);
+        } else if self.combiner.is_some() {
+            self.uncombined = Some(SortBuffer::new(self.layout.clone(), self.budget)?);
         }
         Ok(())
     }
@@ -127,7 +129,7 @@ impl Collector {
         };
         buffer.push(key, value)?;
         if buffer.is_full() {
-            self.combine()?;
+            self.end_batch()?;
         }
         Ok(())
     }
@@ -138,44 +140,71 @@ impl Collector {
             return Ok(());
         };
         let has_room = grouping.absorb()?;
-        let judged = !has_room || grouping.records() >= TRIAL_RECORDS;
-        let rarely_repeat = judged && grouping.distinct() > grouping.records() / 10 * 9;
+        let (trial, tenths_new) = match self.combiner {
+            Some(_) => (COMBINED_TRIAL, 9),
+            None => (PLAIN_TRIAL, 5),
+        };
+        let judged = !has_room || grouping.records() >= trial;
+        let rarely_repeat = judged && grouping.distinct() * 10 > grouping.records() * tenths_new;
+        if rarely_repeat
+            && self.combiner.is_none()
+            && has_room
+            && grouping.records() < 2 * PLAIN_TRIAL
+        {
+            // So few records are not worth a run of their own in every reducer's merge.
+            let mut tried = chained(grouping.drain(&self.layout)?);
+            while tried.advance()? {
+                self.output.push(tried.key(), tried.value())?;
+            }
+            drop(tried);
+            self.grouping = None;
+            return Ok(());
+        }
         if !has_room || rarely_repeat {
-            self.combine()?;
+            self.end_batch()?;
             self.begin(!rarely_repeat)?;
         }
         Ok(())
     }
 
-    /// Passes the waiting records through the combiner to the output.
-    fn combine(&mut self) -> Result<()> {
-        let (Some(combiner), output) = (&mut self.combiner, &mut self.output) else {
-            return Ok(());
-        };
-        if let Some(mut grouping) = self
-            .grouping
-            .take()
-            .filter(|grouping| grouping.records() > 0)
-        {
-            let (records, distinct) = (grouping.records(), grouping.distinct());
-            output.task.count(Counter::COMBINE_INPUT_RECORDS, records);
-            if grouping.combines() {
-                output.task.count(Counter::COMBINE_OUTPUT_RECORDS, distinct);
-                output
-                    .file
-                    .spill(&output.task, grouping.drain(&self.layout)?, distinct)?;
-            } else {
-                output.push_combined(&mut **combiner, grouping.drain(&self.layout)?)?;
+    /// Passes the waiting records to the output, through the combiner if there is one.
+    fn end_batch(&mut self) -> Result<()> {
+        let (task, output) = (self.output.task.clone(), &mut self.output);
+        if let Some(mut grouping) = self.grouping.take().filter(|it| it.records() > 0) {
+            let (records, distinct, combined) =
+                (grouping.records(), grouping.distinct(), grouping.combines());
+            let runs = grouping.drain(&self.layout)?;
+            match &mut self.combiner {
+                None => output.file.spill(&task, runs, records)?,
+                Some(_) if combined => {
+                    task.count(Counter::COMBINE_INPUT_RECORDS, records);
+                    task.count(Counter::COMBINE_OUTPUT_RECORDS, distinct);
+                    output.file.spill(&task, runs, distinct)?;
+                }
+                Some(combiner) => output.push_combined(&mut **combiner, runs, records)?,
             }
         }
-        if let Some(buffer) = self.uncombined.as_mut().filter(|buffer| buffer.count() > 0) {
-            output
-                .task
-                .count(Counter::COMBINE_INPUT_RECORDS, buffer.count());
-            output.push_combined(&mut **combiner, buffer.drain())?;
+        if let (Some(buffer), Some(combiner)) = (&mut self.uncombined, &mut self.combiner)
+            && let records @ 1.. = buffer.count()
+        {
+            output.push_combined(&mut **combiner, buffer.drain(), records)?;
         }
         Ok(())
     }
+}
+
+/// The records of `runs`, one run after another.
+fn chained<'a>(runs: Vec<Box<dyn Frames + 'a>>) -> Records<'a> {
+    let mut runs = VecDeque::from(runs);
+    Records::new(Box::new(move |frame: &mut Vec<u8>| {
+        while frame.is_empty()
+            && let Some(run) = runs.front_mut()
+        {
+            run.fill(frame)?;
+            runs.pop_front_if(|_| frame.is_empty());
+        }
+        Ok(())
+    }))
 }
 
 /// Runs a combiner on its own output too, as Hadoop may.
@@ -235,22 +264,14 @@ impl Output {
         &mut self,
         combiner: &mut dyn Combiner,
         runs: Vec<Box<dyn Frames + '_>>,
+        records: u64,
     ) -> Result<()> {
-        let mut runs = std::collections::VecDeque::from(runs);
-        let batch = Records::new(Box::new(move |frame: &mut Vec<u8>| {
-            while frame.is_empty()
-                && let Some(run) = runs.front_mut()
-            {
-                run.fill(frame)?;
-                runs.pop_front_if(|_| frame.is_empty());
-            }
-            Ok(())
-        }));
         let (task, mut written) = (self.task.clone(), 0);
-        let combined = combiner.combine(&task, batch, &mut |key, value| {
+        let combined = combiner.combine(&task, chained(runs), &mut |key, value| {
             written += 1;
             self.push(key, value)
         });
+        task.count(Counter::COMBINE_INPUT_RECORDS, records);
         task.count(Counter::COMBINE_OUTPUT_RECORDS, written);
         combined.context(|| "in the combiner")
     }

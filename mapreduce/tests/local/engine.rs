@@ -50,7 +50,8 @@ fn index() -> JobBuilder<Text, Vec<u64>> {
 }
 
 /// Checks each part file against `describe` of each word's offsets, and gives the spilled records.
-fn check(
+fn check_in(
+    megabytes: u32,
     job: &dyn mapreduce::JobDefinition,
     words: &[Vec<u8>],
     seed: u64,
@@ -67,7 +68,7 @@ fn check(
         .input(&sandbox.write("in", &input).unwrap())
         .output(&sandbox.path("out"))
         .reducers(reducers)
-        .set(keys::SORT_MB, 1)
+        .set(keys::SORT_MB, megabytes)
         .set(keys::SORT_FACTOR, rng.usize(2..9))
         .set(keys::SPLIT_MAX, input.len() / rng.usize(1..4) + 1)
         .run()
@@ -99,6 +100,15 @@ fn check(
         model.len() as i64
     );
     counters.total(Counter::SPILLED_RECORDS)
+}
+
+fn check(
+    job: &dyn mapreduce::JobDefinition,
+    words: &[Vec<u8>],
+    seed: u64,
+    describe: fn(&[u64]) -> String,
+) -> i64 {
+    check_in(1, job, words, seed, describe)
 }
 
 fn listed(offsets: &[u64]) -> String {
@@ -142,6 +152,23 @@ fn values_keep_the_order_of_the_input_with_and_without_a_combiner() {
                 listed,
             );
         }
+    }
+}
+
+#[test]
+fn hashing_that_is_given_up_keeps_the_order_of_values() {
+    // In ample memory: keys that are new from the start, and keys that turn new later.
+    for repeated in [0, 30_000] {
+        let mut input = words(1, repeated, 10);
+        input.extend(
+            [
+                words(2, 40_000, 1 << 40),
+                words(2, 40_000, 1 << 40),
+                words(1, 10, 10),
+            ]
+            .concat(),
+        );
+        check_in(64, &index().reduce(concatenate), &input, 1, listed);
     }
 }
 
