@@ -72,6 +72,8 @@ impl Workload {
             Ok(namenode.register(call)?.session)
         };
         let sessions = (1..=3).map(register).collect::<Result<_>>()?;
+        // As the server does after each registration.
+        protocol::os::release_free_memory();
         let user = User {
             name: "owner".to_owned(),
             groups: Vec::new(),

@@ -20,6 +20,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
 async fn register(shared: Arc<Shared>, call: Register) -> Result<Registered> {
     let registered = shared.step(|namenode| namenode.register(call)).await;
     shared.progress.notify_waiters();
+    tokio::task::spawn_blocking(protocol::os::release_free_memory);
     registered
 }
 

@@ -1,12 +1,14 @@
 //! The calls that only Linux has, in one place so that another system can follow.
 
 mod file_io;
+mod memory;
 mod pipe;
 mod process;
 mod process_tree;
 mod socket_owner;
 
 pub use file_io::{send_file, start_write_back};
+pub use memory::release_free_memory;
 pub use pipe::grow_pipe;
 pub use process::Process;
 pub use process_tree::{adopt_descendants, has_children, kill_descendants};
