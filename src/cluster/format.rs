@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{Write, stdin, stdout};
 
+use protocol::disk::DirLock;
 use protocol::{Context, Error, Result};
 
 use super::{Cluster, Daemon, MAX_NODES, Role};
@@ -16,6 +17,25 @@ pub fn format(options: &[String]) -> Result<()> {
             .any(|option| option.eq_ignore_ascii_case(name))
     };
     let cluster = Cluster::locate()?;
+    if let Some(other) = cluster.other_conf_dir() {
+        return Err(Error::invalid(format!(
+            "HADOOP_CONF_DIR is {}, and only the cluster in {} can be formatted: \
+             if that is the one, unset it",
+            other.display(),
+            cluster.dir.display()
+        )));
+    }
+    // A setting or a file would name other storage than this erases.
+    let names_storage = |option: &&String| {
+        ["-D", "-conf", "-fs"]
+            .iter()
+            .any(|generic| option.starts_with(generic))
+    };
+    if let Some(option) = options.iter().find(names_storage) {
+        return Err(Error::invalid(format!(
+            "-format takes no {option}: HOWDAH_DIR chooses the cluster"
+        )));
+    }
     let _lock = cluster.lock()?;
     if !cluster.running()?.is_empty() {
         return Err(Error::invalid(
@@ -28,6 +48,11 @@ pub fn format(options: &[String]) -> Result<()> {
     let mut dirs: Vec<_> = stores.map(|daemon| daemon.dir(&cluster)).collect();
     dirs.retain(|dir| dir.exists());
 
+    // A daemon that was started by hand holds only this lock.
+    let _in_use = dirs
+        .iter()
+        .map(|dir| DirLock::acquire(dir))
+        .collect::<Result<Vec<_>>>()?;
     let place = cluster.dir.display();
     if !dirs.is_empty() && !given("-force") {
         let mut answer = String::new();

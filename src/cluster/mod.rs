@@ -74,6 +74,13 @@ impl Cluster {
         self.dir.join(LOCAL_CONF_DIR)
     }
 
+    /// `HADOOP_CONF_DIR`, if it points commands away from this cluster's settings.
+    fn other_conf_dir(&self) -> Option<PathBuf> {
+        let dir = PathBuf::from(std::env::var_os("HADOOP_CONF_DIR").filter(|dir| !dir.is_empty())?);
+        let real = |dir: &Path| dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+        (real(&dir) != real(&self.conf_dir())).then_some(dir)
+    }
+
     /// The daemons that run now.
     pub fn running(&self) -> Result<Vec<(Daemon, Process)>> {
         let mut running = Vec::new();

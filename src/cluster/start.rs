@@ -39,9 +39,7 @@ pub struct StartOptions {
 
 pub fn start(options: &StartOptions) -> Result<()> {
     let cluster = Cluster::locate()?;
-    if let Some(other) =
-        env::var_os("HADOOP_CONF_DIR").filter(|dir| !dir.is_empty() && *dir != cluster.conf_dir())
-    {
+    if let Some(other) = cluster.other_conf_dir() {
         eprintln!(
             "howdah: commands follow HADOOP_CONF_DIR, which is {}: \
              eval \"$(howdah env)\" points them at this cluster",

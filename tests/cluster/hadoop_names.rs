@@ -120,6 +120,20 @@ fn formatting_erases_only_when_confirmed_and_then_strands_nothing() {
     ] {
         cluster.sh(unconfirmed).fails("format aborted");
     }
+    for (meant_for_another, cause) in [
+        ("hdfs --config . namenode -format -force", "HADOOP_CONF_DIR"),
+        (
+            "hdfs namenode -format -force -Ddfs.namenode.name.dir=other",
+            "HOWDAH_DIR",
+        ),
+    ] {
+        cluster.sh(meant_for_another).fails(cause);
+    }
+    let by_hand = protocol::disk::DirLock::acquire(&cluster.daemons("namenode")[0].dir).unwrap();
+    cluster
+        .sh("hdfs namenode -format -force")
+        .fails("another process is using it");
+    drop(by_hand);
     assert_eq!(
         cluster.sh("start-all.sh >&2; hdfs dfs -cat /f").ok(),
         "precious"
