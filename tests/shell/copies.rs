@@ -175,3 +175,24 @@ fn begin_put(cluster: &Cluster, target: &str) -> Child {
     });
     put
 }
+
+#[test]
+fn the_longest_names_and_those_of_temporary_files_are_copied_like_any_other() {
+    let cluster = Cluster::start(1, &[]);
+    let pairs = (0..8).flat_map(|n| [format!("f{n}"), format!("f{n}._COPYING_")]);
+    for name in pairs.chain(["é".repeat(127) + "a"]) {
+        cluster.write_local(&format!("tree/{name}"), &name);
+    }
+    cluster.write_local(&format!("long/{}", "n".repeat(255)), "long");
+    for name in ["tree", "long"] {
+        howdah(&cluster, &format!("dfs -put {name} /{name}")).ok();
+        howdah(&cluster, &format!("distcp /{name} /{name}2")).ok();
+        howdah(&cluster, &format!("dfs -get /{name}2 {name}3")).ok();
+        cluster.sh(&format!("diff -r {name} {name}3")).ok();
+    }
+
+    // Someone rescues what a killed copy left.
+    howdah(&cluster, "dfs -cp /tree/f0._COPYING_ /rescued._COPYING_").ok();
+    howdah(&cluster, "dfs -cp /rescued._COPYING_ /rescued").ok();
+    assert_eq!(cluster.cat("/rescued*"), b"f0._COPYING_f0._COPYING_");
+}

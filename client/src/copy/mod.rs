@@ -13,7 +13,7 @@ use protocol::{Error, ErrorKind, Result};
 
 pub(crate) use preserve::Preserve;
 pub(crate) use pump::pump;
-pub(crate) use staged::Staged;
+pub(crate) use staged::{Naming, Staged};
 
 /// A small file's time goes into waiting for syncs, which the daemons group, so it pays to have
 /// many in flight whatever the number of cores.

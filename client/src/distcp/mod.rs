@@ -13,7 +13,7 @@ use crc_fast::{CrcAlgorithm, Digest};
 use indicatif::ProgressBar;
 use protocol::{Context, Error, Result};
 
-use crate::copy::{SMALL_FILES_AT_ONCE, Staged, copy_all, in_parallel, pump};
+use crate::copy::{Naming, SMALL_FILES_AT_ONCE, Staged, copy_all, in_parallel, pump};
 use crate::fs::{ChecksumMode, CreateOptions, FileSystem, FileSystems, Trash};
 use crate::jobs::log;
 use crate::options::GenericOptions;
@@ -58,6 +58,7 @@ fn run(args: Vec<String>) -> Result<(), (u8, Vec<Error>)> {
     let run = Run {
         options: &options,
         plan: &plan,
+        naming: Naming::for_sources(plan.entries.iter().map(|entry| &entry.source.path)),
         copied: Tally::default(),
         skipped: Tally::default(),
     };
@@ -78,6 +79,7 @@ fn run(args: Vec<String>) -> Result<(), (u8, Vec<Error>)> {
 struct Run<'a> {
     options: &'a Options,
     plan: &'a Plan,
+    naming: Naming,
     copied: Tally,
     skipped: Tally,
 }
@@ -163,7 +165,7 @@ impl Run<'_> {
                 .then_some(source.block_size),
         };
         let mut from = file.fs.open(&source.path)?;
-        let (staged, mut to) = Staged::create(fs, &file.target, &options)?;
+        let (staged, mut to) = Staged::create(fs, &file.target, self.naming, &options)?;
         let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
         pump(&mut *from, &mut to, |piece| {
             digest.update(piece);

@@ -8,7 +8,7 @@ use super::flags::Flags;
 use super::operand::{Item, Operand, Problem, path_error};
 use super::transfer::Transfer;
 use super::{Outcome, Shell, commands};
-use crate::copy::{Preserve, pump};
+use crate::copy::{Naming, Preserve, pump};
 use crate::fs::{CreateOptions, FileStatus, path};
 
 const STDIN: &str = "-";
@@ -40,7 +40,7 @@ fn upload(shell: &mut Shell, flags: &Flags, remove_sources: bool) -> Outcome {
             destination
         };
         target.require_parent()?;
-        return Ok(transfer.write(&target, None, copy_stdin)?);
+        return Ok(transfer.write(&target, None, Naming::Usual, copy_stdin)?);
     }
     let sources = sources
         .iter()
@@ -144,7 +144,8 @@ pub(super) fn getmerge(shell: &mut Shell, args: &[String]) -> Outcome {
         overwrite: true,
         ..Transfer::default()
     };
-    Ok(transfer.write(&target, None, |to| {
+    let naming = Naming::for_sources(parts.iter().map(|part| &part.status.path));
+    Ok(transfer.write(&target, None, naming, |to| {
         parts.iter().try_for_each(|part| {
             pump(&mut *part.open()?, to, |_| ())?;
             Ok(to.write_all(separator)?)

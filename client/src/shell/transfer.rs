@@ -9,7 +9,7 @@ use protocol::{Context, Error, ErrorKind, Result};
 
 use super::operand::{Item, Operand, Problem};
 use super::{Outcome, Shell};
-use crate::copy::{Preserve, SMALL_FILES_AT_ONCE, Staged, copy_all, in_parallel, pump};
+use crate::copy::{Naming, Preserve, SMALL_FILES_AT_ONCE, Staged, copy_all, in_parallel, pump};
 use crate::fs::{CreateOptions, FileStatus, path};
 
 /// How to copy.
@@ -76,6 +76,7 @@ impl Transfer {
         &self,
         target: &Operand,
         source: Option<&FileStatus>,
+        naming: Naming,
         fill: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<()> {
         if target.status.is_some() && (target.is_dir() || !self.overwrite) {
@@ -93,7 +94,7 @@ impl Transfer {
         let (staged, mut writer) = if self.direct || is_special {
             (None, target.fs.create(&target.path, &options)?)
         } else {
-            let (staged, writer) = Staged::create(&target.fs, &target.path, &options)?;
+            let (staged, writer) = Staged::create(&target.fs, &target.path, naming, &options)?;
             (Some(staged), writer)
         };
         fill(&mut writer)?;
@@ -125,11 +126,12 @@ impl Transfer {
             self.threads.unwrap_or(SMALL_FILES_AT_ONCE),
             |dir| dir.fs.mkdirs(&dir.path, None),
         ))?;
+        let naming = Naming::for_sources(files.iter().map(|file| &file.source.status.path));
         report(copy_all(
             &files,
             |file| file.source.status.length,
             self.threads,
-            |file, progress| self.copy(file, progress),
+            |file, progress| self.copy(file, naming, progress),
         ))?;
         report(
             dirs.iter()
@@ -139,7 +141,7 @@ impl Transfer {
         )
     }
 
-    fn copy(&self, step: &Step, progress: &ProgressBar) -> Result<()> {
+    fn copy(&self, step: &Step, naming: Naming, progress: &ProgressBar) -> Result<()> {
         let Step { source, target, .. } = step;
         if self.overwrite
             && (self.direct || step.remove || target.fs.is_local())
@@ -151,7 +153,7 @@ impl Transfer {
             )));
         }
         let mut from = source.open()?;
-        self.write(target, Some(&source.status), |to| {
+        self.write(target, Some(&source.status), naming, |to| {
             pump(&mut *from, to, |piece| progress.inc(piece.len() as u64))
         })?;
         if self.write_crc_files && target.fs.is_local() {
