@@ -34,3 +34,11 @@ pub fn tune(socket: &TcpStream) -> io::Result<()> {
     socket.set_read_timeout(Some(TIMEOUT))?;
     socket.set_write_timeout(Some(TIMEOUT))
 }
+
+/// The `host:port` that the authority of an `hdfs://` URL names. With no port, it is Hadoop's 8020.
+pub fn namenode_address(authority: &str) -> String {
+    match authority.rsplit_once(':') {
+        Some((_, port)) if !port.ends_with(']') => authority.to_owned(),
+        _ => format!("{authority}:8020"),
+    }
+}

@@ -1,5 +1,9 @@
 //! `distcp` within one cluster, and to and from the local disk.
 
+use std::fs::File;
+use std::io::Write;
+use std::thread;
+
 use crate::common::{Cluster, run};
 use crate::{howdah, noise, tree};
 
@@ -124,4 +128,50 @@ fn a_doubtful_copy_is_refused_before_it_starts() {
         );
     }
     assert_eq!(tree(&cluster, "/src"), before);
+}
+
+#[test]
+fn delete_spares_a_source_under_another_name_and_what_lies_behind_a_link() {
+    let cluster = cluster_with_sources();
+    let before = tree(&cluster, "/src");
+    let alias = cluster.status().fs.replace("127.0.0.1", "localhost");
+    let local = format!("file://{}", cluster.local_dir().display());
+    cluster.write_local("elsewhere/kept", "kept");
+    cluster
+        .sh("ln -s src/one link; mkdir out; ln -s ../elsewhere out/sub")
+        .ok();
+    for paths in [
+        format!("{alias}/src/one /src"),
+        format!("{local}/link {local}/src"),
+    ] {
+        howdah(&cluster, &format!("distcp -update -delete {paths}")).fails("delete its source");
+    }
+    assert_eq!(tree(&cluster, "/src"), before);
+
+    howdah(
+        &cluster,
+        &format!("distcp -update -delete /src/one {local}/out"),
+    )
+    .ok();
+    assert_eq!(cluster.sh("cat elsewhere/kept").ok(), "kept");
+}
+
+#[test]
+fn a_copy_that_is_damaged_on_its_way_never_gets_its_name() {
+    let cluster = Cluster::unstarted("cluster");
+    cluster.sh("mkfifo pipe; mkdir out").ok();
+    let dir = cluster.local_dir();
+    let local = format!("file://{}", dir.display());
+    let output = thread::scope(|scope| {
+        // The source is a pipe, so the copy cannot end before the damage is done.
+        scope.spawn(|| {
+            let open = |name| File::options().write(true).open(dir.join(name));
+            let mut source = open("pipe").unwrap();
+            source.write_all(&vec![b'a'; 1 << 20]).unwrap();
+            open("out/pipe._COPYING_").unwrap().write_all(b"b").unwrap();
+        });
+        howdah(&cluster, &format!("distcp {local}/pipe {local}/out"))
+    });
+    assert_eq!(output.fails("checksum mismatch").code, 25);
+    assert_eq!(cluster.sh("ls -A out").ok(), "");
 }

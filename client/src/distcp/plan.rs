@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::collections::btree_map::{BTreeMap, Entry as Slot};
+use std::net::ToSocketAddrs;
 use std::sync::Arc;
 
+use protocol::net::namenode_address;
 use protocol::{Error, ErrorKind, Result};
 
 use super::options::Options;
@@ -93,9 +95,10 @@ impl Plan {
             if !becomes_target && !merges {
                 root.target = path::join(&self.target, path::name(&root.source.path));
             }
-            let in_danger = root.source.path == root.target
-                || options.delete && path::within(&root.source.path, &self.target).is_some();
-            if in_danger && root.fs.uri() == self.fs.uri() {
+            let real_source = real_path(&*root.fs, &root.source.path);
+            let in_danger = real_source == real_path(&*self.fs, &root.target)
+                || options.delete && self.holds(&real_source);
+            if in_danger && are_one(&*root.fs, &*self.fs) {
                 return Err(Error::invalid(format!(
                     "the copy would replace or delete its source, {}",
                     root.source_uri()
@@ -179,8 +182,14 @@ impl Plan {
         self.extraneous = found
             .into_keys()
             .filter(|path| *path != self.target && !excluded.contains(path))
+            // What lies behind a link is not the target's to delete.
+            .filter(|path| self.holds(&real_path(&*self.fs, path::parent(path).unwrap_or("/"))))
             .collect();
         Ok(())
+    }
+
+    fn holds(&self, real: &str) -> bool {
+        path::within(real, &real_path(&*self.fs, &self.target)).is_some()
     }
 }
 
@@ -188,4 +197,21 @@ impl Entry {
     pub fn source_uri(&self) -> String {
         format!("{}{}", self.fs.uri(), self.source.path)
     }
+}
+
+/// `path`, with any local links followed.
+fn real_path(fs: &dyn FileSystem, path: &str) -> String {
+    let real = fs.is_local().then(|| std::fs::canonicalize(path).ok());
+    real.flatten()
+        .map_or_else(|| path.to_owned(), |real| real.display().to_string())
+}
+
+/// Whether both are one file system, perhaps under two host names.
+fn are_one(a: &dyn FileSystem, b: &dyn FileSystem) -> bool {
+    let addresses = |fs: &dyn FileSystem| -> HashSet<_> {
+        let address = fs.uri().strip_prefix("hdfs://").map(namenode_address);
+        let resolved = address.and_then(|address| address.to_socket_addrs().ok());
+        resolved.into_iter().flatten().collect()
+    };
+    a.uri() == b.uri() || !addresses(a).is_disjoint(&addresses(b))
 }

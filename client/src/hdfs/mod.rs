@@ -30,8 +30,6 @@ use leases::Leases;
 use reader::Reader;
 use writer::Writer;
 
-const DEFAULT_PORT: u16 = 8020;
-
 /// One user's connection to one namenode. Calls from several threads run side by side.
 pub struct Hdfs {
     uri: String,
@@ -45,13 +43,16 @@ pub struct Hdfs {
     server_defaults: OnceLock<ServerDefaults>,
 }
 
+/// Refuses the settings that would fail every connection.
+pub fn check_settings(settings: &Settings) -> Result<()> {
+    umask::read(settings)?;
+    cluster::checksum(settings).map(drop)
+}
+
 impl Hdfs {
     /// Connects as `user` to the namenode at `authority`: `host:port`, or `host` for port 8020.
     pub fn connect(authority: &str, settings: &Settings, user: &str) -> Result<Self> {
-        let address = match authority.rsplit_once(':') {
-            Some((_, port)) if !port.ends_with(']') => authority.to_owned(),
-            _ => format!("{authority}:{DEFAULT_PORT}"),
-        };
+        let address = protocol::net::namenode_address(authority);
         let block_size = settings
             .get(keys::BLOCK_SIZE)
             .map(|_| settings.size_or(keys::BLOCK_SIZE, 0));

@@ -20,9 +20,6 @@ use crate::{Config, Image, Namenode, Storage};
 use clock::Clock;
 use shared::Shared;
 
-/// Hadoop's port for an `hdfs://` URL that names none.
-const DEFAULT_PORT: u16 = 8020;
-
 /// Serves until the process ends or the disk fails. `ready` is told the addresses that were bound.
 pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let config = Config::new(settings)?;
@@ -105,12 +102,5 @@ fn client_address(settings: &Settings) -> Result<String> {
         .strip_prefix("hdfs://")
         .ok_or_else(not_hdfs)?
         .trim_end_matches('/');
-    let has_port = address
-        .rsplit_once(':')
-        .is_some_and(|(_, port)| !port.ends_with(']'));
-    Ok(if has_port {
-        address.to_owned()
-    } else {
-        format!("{address}:{DEFAULT_PORT}")
-    })
+    Ok(protocol::net::namenode_address(address))
 }
