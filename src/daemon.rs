@@ -6,7 +6,7 @@
 //! however it dies, takes its daemons with it.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command, Stdio};
 use std::sync::mpsc;
@@ -14,11 +14,13 @@ use std::thread;
 use std::time::Duration;
 
 use clap::Args;
+use client::fs::Trash;
 use protocol::{Context, Error, Result, Settings};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::process::{Pid, Resource, getrlimit, setrlimit, setsid};
 
 use crate::cluster::Role;
+use crate::{emptier, log};
 
 /// Ample for a namenode to load the largest namespace that fits in memory.
 const READY_TIMEOUT: Duration = Duration::from_secs(600);
@@ -34,11 +36,13 @@ pub struct DaemonOptions {
     /// Take orders from `howdah start`, and hold a lock on this file
     #[arg(long, hide = true)]
     supervised: Option<PathBuf>,
+    /// The file that stderr leads to
+    #[arg(long, hide = true)]
+    log: Option<PathBuf>,
 }
 
 pub fn run(role: Role, options: &DaemonOptions) -> Result<()> {
-    let logger = tracing_subscriber::fmt().with_ansi(io::stderr().is_terminal());
-    logger.with_writer(io::stderr).init();
+    log::init(options.log.clone());
     raise_open_file_limit()?;
     let Some(run_file) = &options.supervised else {
         let mut settings = Settings::load()?;
@@ -71,7 +75,17 @@ fn serve(role: Role, settings: &Settings, ready: impl FnOnce(Settings)) -> Resul
         ready(bound);
     };
     match role {
-        Role::Namenode => namenode::run(settings, ready),
+        Role::Namenode => {
+            let period = Trash::period(settings)?;
+            namenode::run(settings, |bound| {
+                if let Some(period) = period {
+                    let mut settings = settings.clone();
+                    settings.merge(&bound);
+                    emptier::start(settings, period);
+                }
+                ready(bound);
+            })
+        }
         Role::Datanode => datanode::run(settings, ready),
         Role::Jobtracker => jobtracker::run(settings, ready),
         Role::Tasktracker => tasktracker::run(settings, ready),
@@ -134,7 +148,8 @@ impl Supervised {
         run_file: &Path,
         log_file: PathBuf,
     ) -> Result<Self> {
-        let log = File::options().append(true).create(true).open(&log_file);
+        let log = log::open(&log_file);
+        command.arg("--log").arg(&log_file);
         command.arg("--supervised").arg(run_file);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(log.context(|| log_file.display())?);
@@ -179,8 +194,14 @@ impl Supervised {
 
     /// Lets the daemon outlive this process.
     pub fn detach(mut self) -> Result<()> {
-        self.send("detach")
-            .context(|| format!("{} has ended", self.name))?;
+        // Not as a broken pipe, which `main` takes for a reader that has seen enough.
+        self.send("detach").map_err(|_| {
+            Error::other(format!(
+                "{} has ended: see {}",
+                self.name,
+                self.log_file.display()
+            ))
+        })?;
         self.is_detached = true;
         Ok(())
     }
@@ -197,4 +218,20 @@ impl Drop for Supervised {
             drop(self.child.wait());
         }
     }
+}
+
+#[test]
+fn a_daemon_that_has_ended_fails_the_start() {
+    let dir = tempfile::tempdir().unwrap();
+    let [run, log] = ["run", "log"].map(|name| dir.path().join(name));
+    let settings = Settings::default();
+    let mut daemon =
+        Supervised::spawn("web".into(), Command::new("true"), &settings, &run, log).unwrap();
+    let stdin = daemon.child.stdin.take();
+    daemon.child.wait().unwrap();
+    daemon.child.stdin = stdin;
+    assert_ne!(
+        daemon.detach().unwrap_err().kind(),
+        protocol::ErrorKind::BrokenPipe
+    );
 }

@@ -3,8 +3,10 @@
 mod cluster;
 mod daemon;
 mod demo;
+mod emptier;
 mod hadoop;
 mod jar;
+mod log;
 
 use std::env;
 use std::process::ExitCode;

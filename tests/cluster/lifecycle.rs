@@ -259,3 +259,18 @@ fn wait_for_end(daemons: &[Process]) {
     let has_ended = |daemon: &Process| daemon.wait(Some(Duration::ZERO)).unwrap();
     wait_until("the daemons end", || daemons.iter().all(has_ended));
 }
+
+#[test]
+fn a_full_log_is_set_aside_for_a_new_one() {
+    let cluster = Cluster::start(1, &[]);
+    cluster.howdah(["stop"]).ok();
+    let log = cluster.dir().join("logs/web.log");
+    fs::File::create(&log).unwrap().set_len(16 << 20).unwrap();
+    cluster.howdah(["start"]).ok();
+    assert_eq!(
+        log.with_added_extension("1").metadata().unwrap().len(),
+        16 << 20
+    );
+    let new = fs::read_to_string(log).unwrap();
+    assert!(new.contains("web is ready") && !new.contains('\0'));
+}

@@ -1,6 +1,6 @@
 //! The trash. Its paths hold the time, so `commands.txt` cannot compare them.
 
-use crate::common::Cluster;
+use crate::common::{Cluster, wait_until};
 use crate::{howdah, tree};
 
 #[test]
@@ -51,4 +51,20 @@ fn deleted_files_wait_in_the_trash_until_expunged() {
     assert_eq!(cluster.cat(".Trash/[0-9]*/f*/inner"), b"inner");
     howdah(&cluster, "dfs -expunge -immediate").ok();
     assert_eq!(tree(&cluster, ".Trash"), "not-a-checkpoint");
+}
+
+#[test]
+fn the_namenode_expunges_every_users_trash_on_a_timer() {
+    let settings = ["fs.trash.interval=60", "fs.trash.checkpoint.interval=0.01"];
+    let cluster = Cluster::start(1, &settings);
+    cluster.put("/recent", "recent");
+    howdah(&cluster, "dfs -rm /recent").ok();
+    howdah(&cluster, "dfs -mkdir -p /user/ada/.Trash/010203040506").ok();
+    wait_until(
+        "the old checkpoint has gone, and there is a new one",
+        || {
+            tree(&cluster, "/user/ada/.Trash").is_empty()
+                && howdah(&cluster, "dfs -cat .Trash/[0-9]*/recent").stdout == b"recent"
+        },
+    );
 }

@@ -1,14 +1,17 @@
 //! A user's trash, laid out as Hadoop's: `.Trash/Current/<full path>` in the home directory, and
 //! beside `Current` its earlier contents, each named for the local time at which it was set aside.
 
+use std::time::Duration;
+
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use protocol::{Context, Error, ErrorKind, Result, Settings};
 
-use super::{FileSystem, path};
+use super::{FileStatus, FileSystem, path};
 
 const INTERVAL: &str = "fs.trash.interval";
+const CHECKPOINT_INTERVAL: &str = "fs.trash.checkpoint.interval";
 const CURRENT: &str = "Current";
 const CHECKPOINT_FORMAT: &str = "%y%m%d%H%M%S";
 const PRIVATE: u16 = 0o700;
@@ -33,12 +36,39 @@ impl<'a> Trash<'a> {
             Some(home) => home.display().to_string(),
             None => fs.working_dir().to_owned(),
         };
-        Ok(Self {
+        Ok(Self::in_home(fs, home, interval_minutes))
+    }
+
+    /// The trash of every home directory.
+    pub fn all(fs: &'a dyn FileSystem, settings: &Settings) -> Result<Vec<Self>> {
+        let interval_minutes = Self::of(fs, settings)?.interval_minutes;
+        let homes = match fs.list("/user") {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            homes => homes?,
+        };
+        let trash = |home: FileStatus| Self::in_home(fs, home.path, interval_minutes);
+        Ok(homes.into_iter().map(trash).collect())
+    }
+
+    /// How often a cluster with these settings expunges, if its trash is on.
+    pub fn period(settings: &Settings) -> Result<Option<Duration>> {
+        let interval: f64 = settings.parse_or(INTERVAL, 0.0)?;
+        let minutes = match settings.parse_or(CHECKPOINT_INTERVAL, 0.0)? {
+            minutes if minutes > 0.0 => interval.min(minutes),
+            _ => interval,
+        };
+        // Checkpoints are named to the second.
+        let period = Duration::try_from_secs_f64((minutes * 60.0).max(1.0));
+        Ok(period.ok().filter(|_| interval > 0.0))
+    }
+
+    fn in_home(fs: &'a dyn FileSystem, home: String, interval_minutes: f64) -> Self {
+        Self {
             fs,
             root: path::join(&home, ".Trash"),
             home,
             interval_minutes,
-        })
+        }
     }
 
     /// Moves `path` to the trash and says where it went. `None` leaves it for the caller to
@@ -53,11 +83,16 @@ impl<'a> Trash<'a> {
                 "Cannot move \"{uri}{path}\" to the trash, as it contains the trash"
             )));
         }
-        let place = self.make_place(path)?;
-        self.fs
-            .rename(path, &place, false)
-            .context(|| format!("Failed to move {uri}{path} to trash"))?;
-        Ok(Some(place))
+        let attempt = || {
+            let place = self.make_place(path)?;
+            self.fs.rename(path, &place, false).map(|()| Some(place))
+        };
+        match attempt() {
+            // `Current` has just been made a checkpoint.
+            Err(error) if error.kind() == ErrorKind::NotFound => attempt(),
+            moved => moved,
+        }
+        .context(|| format!("Failed to move {uri}{path} to trash"))
     }
 
     /// Deletes the checkpoints that have had their time, and makes a new one of `Current`. With
