@@ -54,10 +54,26 @@ impl Config {
                 "{DEAD_AFTER} must be more than two heartbeats of {HEARTBEAT_HOLD:?}"
             )));
         }
+        let block_size = settings.size_or(keys::BLOCK_SIZE, 128 << 20)?;
+        let replication: u32 = settings.parse_or(keys::REPLICATION, 3)?;
+        for (key, value, max) in [
+            (keys::BLOCK_SIZE, block_size, MAX_BLOCK_BYTES),
+            (
+                keys::REPLICATION,
+                replication.into(),
+                MAX_REPLICATION.into(),
+            ),
+        ] {
+            if !(1..=max).contains(&value) {
+                return Err(Error::invalid(format!(
+                    "{key}={value}: expected 1 to {max}"
+                )));
+            }
+        }
         let supergroup = settings.get("dfs.permissions.superusergroup");
         Ok(Self {
-            block_size: settings.size_or(keys::BLOCK_SIZE, 128 << 20)?,
-            replication: settings.parse_or(keys::REPLICATION, 3)?,
+            block_size,
+            replication,
             trash_interval: settings.parse_or("fs.trash.interval", 0.0_f64)?.ceil() as u64,
             permissions: settings.flag_or("dfs.permissions.enabled", true)?,
             supergroup: supergroup.unwrap_or("supergroup").to_owned(),

@@ -98,8 +98,9 @@ fn check(settings: &Settings, defined: &Settings) -> Result<()> {
             "`howdah start` sets {key} itself: set HOWDAH_DIR to choose where the cluster lives"
         )));
     }
-    settings.size_or(keys::BLOCK_SIZE, 0)?;
-    settings.parse_or(keys::REPLICATION, NonZeroU16::MIN)?;
+    namenode::Config::new(settings)?;
+    client::hdfs::check_settings(settings)?;
+    client::fs::Trash::period(settings)?;
     settings.parse_or(keys::TASK_SLOTS, NonZeroU16::MIN)?;
     settings.parse_or(keys::REDUCES, 0_u32)?;
     Ok(())

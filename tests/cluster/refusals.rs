@@ -81,6 +81,23 @@ fn a_running_cluster_keeps_its_address() {
 }
 
 #[test]
+fn a_running_cluster_stores_no_setting_that_would_break_it() {
+    let cluster = Cluster::start(1, &[]);
+    let before = cluster.settings();
+    for setting in [
+        "dfs.blocksize=0",
+        "dfs.replication=600",
+        "dfs.checksum.type=MD5",
+        "fs.permissions.umask-mode=9x",
+        "fs.trash.interval=1d",
+        "fs.trash.checkpoint.interval=often",
+    ] {
+        assert_refused(&cluster.howdah(["start", "-D", setting]), setting);
+    }
+    assert_eq!(cluster.settings(), before);
+}
+
+#[test]
 fn with_no_cluster_running_commands_name_start() {
     let stopped = Cluster::start(1, &[]);
     stopped.howdah(["stop"]).ok();

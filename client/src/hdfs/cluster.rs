@@ -163,7 +163,7 @@ pub fn not_plain(path: &str) -> Error {
     Error::new(ErrorKind::Unsupported, message)
 }
 
-fn checksum(settings: &Settings) -> Result<Checksum> {
+pub fn checksum(settings: &Settings) -> Result<Checksum> {
     let name = settings.get(CHECKSUM_TYPE).unwrap_or("CRC32C");
     let kind = match &*name.to_uppercase() {
         "CRC32C" => ChecksumType::Crc32c,
