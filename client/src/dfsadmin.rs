@@ -37,14 +37,13 @@ fn run(args: Vec<String>) -> Result<()> {
         let file_systems = options.file_systems()?;
         let (fs, _) = file_systems.resolve("/")?;
         let not_hdfs = || Error::invalid(format!("{} is not an HDFS file system", fs.uri()));
-        let authority = fs.uri().strip_prefix("hdfs://").ok_or_else(not_hdfs)?;
-        Hdfs::connect(authority, &options.settings, file_systems.user())
+        file_systems.as_hdfs(&*fs).ok_or_else(not_hdfs)
     };
     match options.args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["-report", ref only @ ..] if only.iter().all(|flag| ["-live", "-dead"].contains(flag)) => {
-            report(&connect()?, only)
+            report(&*connect()?, only)
         }
-        ["-safemode", word] => safe_mode(&connect()?, word),
+        ["-safemode", word] => safe_mode(&*connect()?, word),
         _ => Err(Error::invalid(USAGE)),
     }
 }

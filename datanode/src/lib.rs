@@ -32,7 +32,6 @@ use protocol::settings::keys;
 use protocol::transfer::{BaseHeader, Pool};
 use protocol::trust::Secret;
 use protocol::{Context, Error, ErrorKind, Result, Settings};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use identity::Identity;
 use link::Link;
@@ -49,7 +48,6 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let max_connections = settings.parse_or(MAX_CONNECTIONS, 4096)?;
     let address = settings.get(ADDRESS).unwrap_or("127.0.0.1:0");
     let listener = TcpListener::bind(address).context(|| format!("cannot listen on {address}"))?;
-    raise_descriptor_limit()?;
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -91,11 +89,4 @@ impl Node {
         self.tokens
             .verify(&header.token, id, access, protocol::now_ms())
     }
-}
-
-/// A pipeline takes two sockets and a file, and desktops allow a process 1,024 by default.
-fn raise_descriptor_limit() -> std::io::Result<()> {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let current = maximum;
-    Ok(setrlimit(Resource::Nofile, Rlimit { current, maximum })?)
 }
