@@ -37,6 +37,11 @@ impl Namenode {
         check_limits(path)?;
         let walk = self.walk(user, path)?;
         if walk.found().is_none() {
+            if path.starts_with(BY_ID)
+                && self.depth(walk.reached) + names(walk.missing).count() > MAX_PATH_DEPTH
+            {
+                return Err(too_long());
+            }
             let is_reserved =
                 walk.reached == ROOT && names(walk.missing).next() == Some(".reserved");
             let is_illegal = |name: &str| matches!(name, "" | "." | "..") || name.contains(':');
@@ -47,6 +52,26 @@ impl Namenode {
             }
         }
         Ok(walk)
+    }
+
+    /// Requires that nothing under `id` would lie too deep in `parent`. Clients walk trees by
+    /// recursion, and rely on the limit.
+    pub(super) fn check_depth_after_move(&self, id: InodeId, parent: InodeId) -> Result<()> {
+        let top = self.depth(parent) + 1;
+        if top <= self.depth(id) {
+            return Ok(());
+        }
+        let mut depths = foldhash::HashMap::default();
+        for (id, inode) in self.namespace.subtree(id) {
+            let depth = depths.get(&inode.parent).map_or(top, |above| above + 1);
+            if depth > MAX_PATH_DEPTH {
+                return Err(too_long());
+            }
+            if inode.has_children() {
+                depths.insert(id, depth);
+            }
+        }
+        Ok(())
     }
 
     /// What is at `path`. As in HDFS, a file on the way counts as a lack of permission.
@@ -86,6 +111,10 @@ impl Namenode {
             return Err(not_found(format!("Path is not a file: {path}")));
         }
         Ok(id)
+    }
+
+    fn depth(&self, id: InodeId) -> usize {
+        self.namespace.ancestry(id).filter(|&id| id != ROOT).count()
     }
 
     fn walk<'path>(&mut self, user: &User, path: &'path str) -> Result<Walk<'path>> {
@@ -170,9 +199,7 @@ pub fn parent_path(path: &str) -> &str {
 
 fn check_limits(path: &str) -> Result<()> {
     if path.chars().count() > MAX_PATH_CHARS || names(path).count() > MAX_PATH_DEPTH {
-        return Err(Error::other(format!(
-            "Pathname too long.  Limit {MAX_PATH_CHARS} characters, {MAX_PATH_DEPTH} levels."
-        )));
+        return Err(too_long());
     }
     let mut offset = 0;
     for name in path.split('/') {
@@ -186,4 +213,10 @@ fn check_limits(path: &str) -> Result<()> {
         offset += name.len() + 1;
     }
     Ok(())
+}
+
+fn too_long() -> Error {
+    Error::other(format!(
+        "Pathname too long.  Limit {MAX_PATH_CHARS} characters, {MAX_PATH_DEPTH} levels."
+    ))
 }

@@ -84,6 +84,7 @@ impl Namenode {
             if name.contains('/') || this.is_within(parent, source) {
                 return Ok(0);
             }
+            this.check_depth_after_move(source, parent)?;
             this.move_to(source, parent, name);
             Ok(1)
         })?;
@@ -127,6 +128,7 @@ impl Namenode {
                     parent_path(dst)
                 )));
             }
+            this.check_depth_after_move(source, parent)?;
             if let Some(replaced) = target.found() {
                 this.check_replaceable(user, call, source, replaced)?;
                 this.remove(replaced);
