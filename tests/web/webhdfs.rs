@@ -362,3 +362,48 @@ fn the_same_daemon_serves_again_after_the_namenode_restarts() {
     site.cluster.howdah(["start"]).ok();
     assert_eq!(site.read("GET /f?op=OPEN"), b"kept");
 }
+
+#[test]
+fn no_rename_or_inode_path_builds_a_tree_past_the_depth_limit() {
+    let site = Site::start(1);
+    let deep = "/d".repeat(998);
+    site.ok(&format!("PUT {deep}?op=MKDIRS"));
+    site.ok("PUT /a/b/c?op=MKDIRS");
+    let id = &site.ok(&format!("GET {deep}?op=GETFILESTATUS"))["FileStatus"]["fileId"];
+    for line in [
+        format!("PUT /a?op=RENAME&destination={deep}"),
+        format!("PUT /a?op=RENAME&destination={deep}/a&renameoptions=overwrite"),
+        format!("PUT /.reserved/.inodes/{id}/a/b/c?op=MKDIRS"),
+    ] {
+        let (_, refusal) = site.call(&line);
+        assert!(refusal.to_string().contains("1000 levels"), "{refusal}");
+    }
+    let to_the_limit = site.ok(&format!("PUT /a/b?op=RENAME&destination={deep}"));
+    assert_eq!(to_the_limit["boolean"], true);
+    site.cluster.howdah(["fsck", "/"]).ok();
+}
+
+#[test]
+fn idle_uploads_never_hold_up_other_requests() {
+    let site = Site::start(1);
+    site.cluster.howdah(["stop", "web"]).ok();
+    site.cluster
+        .howdah(["start", "-D", "howdah.web.max.uploads=2"])
+        .ok();
+    site.ok("PUT /d?op=MKDIRS");
+    let idle = ["a", "b"].map(|name| {
+        let mut socket = TcpStream::connect(site.address()).unwrap();
+        let target = format!("/webhdfs/v1/d/{name}?op=CREATE&data=true");
+        write!(
+            socket,
+            "PUT {target} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+        )
+        .unwrap();
+        socket
+    });
+    wait_until("both uploads begin", || names(&site, "/d").len() == 2);
+    let third = || site.send("PUT /f?op=CREATE&data=true", "f");
+    assert_eq!(third(), 403);
+    drop(idle);
+    wait_until("there is room again", || third() == 201);
+}

@@ -19,9 +19,15 @@ use client::hdfs::Hdfs;
 use client::jobs::JobClient;
 use parking_lot::Mutex;
 use protocol::settings::keys;
-use protocol::{Error, Result, Settings, control};
+use protocol::{Error, ErrorKind, Result, Settings, control};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use guard::Connection;
+
+/// An upload holds a thread for as long as its sender likes.
+const MAX_UPLOADS: &str = "howdah.web.max.uploads";
+/// The threads that uploads can never take.
+const SPARE_THREADS: usize = 512;
 
 /// A superuser can claim any number of names.
 const MAX_CONNECTED_USERS: usize = 256;
@@ -51,6 +57,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime
         .worker_threads(2)
+        .max_blocking_threads(site.uploads.available_permits() + SPARE_THREADS)
         .enable_all()
         .build()?
         .block_on(async {
@@ -70,6 +77,7 @@ struct Site {
     /// A cluster with no jobtracker still serves its files.
     jobs: Result<JobClient>,
     by_user: Mutex<HashMap<String, Arc<Hdfs>>>,
+    uploads: Arc<Semaphore>,
 }
 
 impl Site {
@@ -81,6 +89,17 @@ impl Site {
             namenode: TypedPath::parse(uri)?.authority.ok_or_else(no_host)?,
             jobs: JobClient::new(settings),
             by_user: Mutex::default(),
+            uploads: Arc::new(Semaphore::new(
+                settings.parse_or(MAX_UPLOADS, 1024_u16)?.into(),
+            )),
+        })
+    }
+
+    /// A place among the uploads in progress.
+    fn admit_upload(&self) -> Result<OwnedSemaphorePermit> {
+        Arc::clone(&self.uploads).try_acquire_owned().map_err(|_| {
+            let message = format!("too many uploads are in progress: wait, or raise {MAX_UPLOADS}");
+            Error::new(ErrorKind::Retriable, message)
         })
     }
 

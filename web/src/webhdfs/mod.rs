@@ -11,7 +11,7 @@ mod transfer;
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -48,6 +48,8 @@ pub(crate) async fn answer(
     request: Request<Body>,
 ) -> Result<Response, RemoteException> {
     let (head, body) = request.into_parts();
+    let place = (!body.is_end_stream()).then(|| site.admit_upload());
+    let place = place.transpose().map_err(RemoteException)?;
     let mut upload = Upload::new(body, head.headers.contains_key(header::EXPECT));
     let answered = blocking(move || {
         let outcome = Query::parse(&head.uri).and_then(|query| {
@@ -65,6 +67,7 @@ pub(crate) async fn answer(
             operation.run(&head.method, &mut upload)
         });
         upload.discard_rest();
+        drop(place);
         outcome
     });
     answered.await.map_err(RemoteException)
