@@ -1,4 +1,4 @@
-//! `howdah jar`: runs the built-in examples, Streaming, or the user's own executable.
+//! `howdah jar`: runs the built-in examples, Streaming, a Java jar or the user's own executable.
 
 use std::fs::File;
 use std::io::{Cursor, Read, Write};
@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use protocol::{Context, Error, ErrorKind, Result};
+use protocol::{Context, Error, Result};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -18,7 +18,7 @@ const MAX_MANIFEST_BYTES: u64 = 1 << 16;
 pub fn run(mut args: Vec<String>) -> Result<u8> {
     if args.first().is_none_or(|first| first.starts_with('-')) {
         return Err(Error::invalid(
-            "usage: howdah jar examples|EXECUTABLE [ARG…]",
+            "usage: howdah jar examples|JOB.jar|EXECUTABLE [ARG…]",
         ));
     }
     let program = args.remove(0);
@@ -31,19 +31,13 @@ pub fn run(mut args: Vec<String>) -> Result<u8> {
         .take(4)
         .read_to_end(&mut magic)
         .context(|| &program)?;
-    if magic != b"PK\x03\x04" {
+    if magic != b"PK\x03\x04" && !program.ends_with(".jar") {
         return Err(execute(&program, &args)).context(|| format!("cannot run {program}"));
     }
     match Placeholder::recognise(file) {
         Some(Placeholder::Examples) => Ok(examples::main(args)),
-        Some(Placeholder::Streaming) => Ok(streaming::main(args)),
-        None => Err(Error::new(
-            ErrorKind::Unsupported,
-            format!(
-                "{program}: Java jars are not supported yet; Howdah runs Rust executables, \
-                 Streaming jobs and `howdah jar examples`"
-            ),
-        )),
+        Some(Placeholder::Streaming) => Ok(streaming::main(args, java::run_class)),
+        None => java::run_jar(&program, &args),
     }
 }
 

@@ -44,10 +44,12 @@ enum Command {
     Env,
     /// Work with files: -ls, -put, -cat, …
     Dfs(HadoopArgs),
-    /// Run a job: a built-in example, or your own executable
+    /// Run a job: a built-in example, a Java jar, or your own executable
     Jar(HadoopArgs),
     /// Run a job whose mapper and reducer are any commands
     Streaming(HadoopArgs),
+    /// Print the class path that Java jobs are compiled against
+    Classpath(HadoopArgs),
     /// List, show and kill jobs
     Job(HadoopArgs),
     /// Check files, and show where their blocks lie
@@ -67,6 +69,8 @@ enum Command {
     /// Run the status page and WebHDFS in the foreground
     Web(DaemonOptions),
     #[command(hide = true)]
+    Class(HadoopArgs),
+    #[command(hide = true)]
     Getconf(HadoopArgs),
     #[command(hide = true)]
     Version,
@@ -84,7 +88,11 @@ fn main() -> ExitCode {
     if mapreduce::is_worker() {
         let jobs = examples::jobs();
         let mut jobs: Vec<_> = jobs.iter().map(|job| &**job).collect();
-        jobs.push(&streaming::StreamJob);
+        let java = java::JavaJob::default();
+        jobs.extend([
+            &streaming::StreamJob as &dyn mapreduce::JobDefinition,
+            &java,
+        ]);
         return mapreduce::serve(&jobs).into();
     }
     let name = protocol::invoked_name();
@@ -121,11 +129,15 @@ impl Command {
         match self {
             Self::Dfs(HadoopArgs { args }) => return Ok(client::shell::main(args)),
             Self::Jar(HadoopArgs { args }) => return jar::run(args),
-            Self::Streaming(HadoopArgs { args }) => return Ok(streaming::main(args)),
+            Self::Streaming(HadoopArgs { args }) => {
+                return Ok(streaming::main(args, java::run_class));
+            }
             Self::Job(HadoopArgs { args }) => return Ok(client::jobs::main(args)),
             Self::Fsck(HadoopArgs { args }) => return Ok(client::fsck::main(args)),
             Self::Dfsadmin(HadoopArgs { args }) => return Ok(client::dfsadmin::main(args)),
             Self::Distcp(HadoopArgs { args }) => return Ok(client::distcp::main(args)),
+            Self::Class(HadoopArgs { args }) => return java::run_class(&args),
+            Self::Classpath(HadoopArgs { args }) => hadoop::print_class_path(&args)?,
             Self::Demo(options) => demo::run(&options)?,
             Self::Start(options) => cluster::start(&options)?,
             Self::Status { json } => cluster::status(json)?,

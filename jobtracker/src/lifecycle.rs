@@ -37,7 +37,7 @@ pub async fn remove_leftovers(tracker: Arc<JobTracker>, job: JobId) {
             let (mut summary, details) = tracker.history.load(job)?;
             if let Some(staging) = summary.staging.take() {
                 let (fs, path) = file_systems(&details.spec).resolve(&staging)?;
-                fs.delete(&path, true)?;
+                Staging::remove_at(&*fs, &path)?;
             }
             tracker.history.save(&summary, &details)
         });
@@ -70,7 +70,7 @@ async fn admit(tracker: &Arc<JobTracker>, submit: Submit) -> Result<(Submission,
         spec.digests().try_for_each(|it| tracker.files.keep(it))?;
         let staging = spec.output.as_ref().map(|output| {
             let (fs, path) = file_systems(&spec).resolve(output)?;
-            Staging::create(fs, &path, id)
+            Staging::for_job(fs, &path, id, &spec.settings)
         });
         let staging = staging.transpose()?;
         let submission = Submission {

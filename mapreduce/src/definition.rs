@@ -33,6 +33,11 @@ pub trait JobDefinition: Sync {
     /// Cuts one input into a split for each map.
     fn splits(&self, input: usize, planner: &Planner<'_>) -> Result<Vec<InputSplit>>;
 
+    /// Runs first in each attempt, before a reducer waits for the maps.
+    fn prepare(&self, _task: &TaskContext) -> Result<()> {
+        Ok(())
+    }
+
     /// How records travel to the reducers.
     fn shuffle(&self, settings: &Settings) -> Result<Shuffle>;
 

@@ -14,6 +14,7 @@ from tooling import (
     apache,
     contract,
     howdah,
+    jars,
     java,
     note,
     output,
@@ -30,13 +31,16 @@ def main() -> int:
         "hdfs": lambda: _contract("hdfs", arguments.apache, arguments.only),
         "webhdfs": lambda: _contract("webhdfs", arguments.apache, arguments.only),
         "jobs": _jobs_on_apache_hdfs,
+        "java": jars.check,
+        "jdk": jars.check_newest_jdk,
         "spark": lambda: _spark(arguments.apache),
     }
     parser = argparse.ArgumentParser(
         description="Check Howdah against Apache Hadoop and Spark.",
         epilog="record: has Hadoop write the answers that the tests compare with, and fails if "
         "any changed. hdfs, webhdfs: Hadoop's file-system contract tests. "
-        "jobs: a job reads and writes Apache HDFS. spark: Parquet on hdfs://.",
+        "jobs: a job reads and writes Apache HDFS. java: Apache's examples jar, and a jar "
+        "built by Maven. jdk: the tests of Java jobs on JDK 25. spark: Parquet on hdfs://.",
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of: {', '.join(suites)}")
     parser.add_argument("--apache", action="store_true", help="check Apache HDFS, for comparison")

@@ -37,6 +37,7 @@ _SHADED_SETS = {
         f"org.apache.hadoop:hadoop-streaming:{HADOOP_TOOLS_VERSION}",
         f"org.apache.hadoop:hadoop-mapreduce-examples:{HADOOP_TOOLS_VERSION}",
         "commons-cli:commons-cli:1.9.0",
+        "com.github.luben:zstd-jni:1.5.6-3",  # The Java bridge is linted against this set.
     ],
 }
 # They lack MapReduce's master and shuffle, and shading broke their copy of the contract tests.

@@ -19,6 +19,7 @@ pub const VERSION: &str = "3.5.0";
 /// Each of Hadoop's commands, its subcommands, and the `howdah` command that does the same.
 const SUBCOMMANDS: &[(&str, &str, &str)] = &[
     ("hadoop", "fs", "dfs"),
+    ("hadoop", "classpath", "classpath"),
     ("hadoop", "dfs", "dfs"),
     ("hadoop", "dfsadmin", "dfsadmin"),
     ("hadoop", "distcp", "distcp"),
@@ -27,14 +28,17 @@ const SUBCOMMANDS: &[(&str, &str, &str)] = &[
     ("hadoop", "job", "job"),
     ("hadoop", "namenode", "namenode"),
     ("hdfs", "dfs", "dfs"),
+    ("hdfs", "classpath", "classpath"),
     ("hdfs", "datanode", "datanode"),
     ("hdfs", "dfsadmin", "dfsadmin"),
     ("hdfs", "fsck", "fsck"),
     ("hdfs", "getconf", "getconf"),
     ("hdfs", "namenode", "namenode"),
+    ("mapred", "classpath", "classpath"),
     ("mapred", "distcp", "distcp"),
     ("mapred", "job", "job"),
     ("mapred", "streaming", "streaming"),
+    ("yarn", "classpath", "classpath"),
     ("yarn", "jar", "jar"),
     ("yarn", "nodemanager", "tasktracker"),
     ("yarn", "resourcemanager", "jobtracker"),
@@ -67,6 +71,12 @@ pub fn translate(command: &str, args: &[String]) -> Result<Vec<String>> {
         (_, ["--daemon", "start", _]) => vec!["start"],
         (_, ["--daemon", "stop", daemon]) => vec!["stop", howdah_name(daemon)?],
         (_, ["version", ..]) => vec!["version"],
+        // Hadoop takes any word that it does not know for a class, as in `com.sun.tools.javac.Main`.
+        ("hadoop", [name, ..])
+            if name.contains(|c: char| c == '.' || c.is_uppercase()) && !name.starts_with('-') =>
+        {
+            [&["class"], &words[..]].concat()
+        }
         (_, [name, rest @ ..]) => [&[howdah_name(name)?], rest].concat(),
         (_, []) => vec![howdah_name("")?],
     };
@@ -80,6 +90,14 @@ pub fn print_version() -> Result<()> {
         stdout(),
         "Hadoop {VERSION}\nThis is Howdah {ours}, which matches that release's commands and protocols."
     )?)
+}
+
+/// `hadoop classpath`. It has no wildcards, so `--glob` changes nothing.
+pub fn print_class_path(args: &[String]) -> Result<()> {
+    if args.iter().any(|arg| arg != "--glob") {
+        return Err(Error::invalid("usage: hadoop classpath [--glob]"));
+    }
+    Ok(writeln!(stdout(), "{}", java::class_path()?.display())?)
 }
 
 /// `hdfs getconf -confKey KEY`, with which scripts find the file system.

@@ -169,18 +169,12 @@ fn check_interpreter(script: &str, head: &str, around: &Surroundings<'_>) -> Res
 }
 
 fn why_missing(name: &str) -> String {
-    let looks_like_class = name.rsplit_once('.').is_some_and(|(package, class)| {
-        !name.contains('/')
-            && package.contains('.')
-            && class.starts_with(|letter: char| letter.is_ascii_uppercase())
-    });
     match (Path::new(name).is_file(), Path::new(name).is_absolute()) {
         (true, true) => format!("{name} is not executable. Fix it with: chmod +x {name}"),
         (true, false) => format!(
             "{name} is not shipped with the job. Add -files {name}, and call it {}",
             file_name(name)
         ),
-        _ if looks_like_class => format!("{name} is a Java class, and Streaming runs commands"),
         (false, true) => format!("{name} was not found"),
         (false, false) => format!("{name} was not found among the job's -files or on the PATH"),
     }

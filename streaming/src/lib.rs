@@ -21,6 +21,7 @@ mod environment;
 mod framing;
 mod group;
 mod input;
+mod java;
 mod job;
 mod key_fields;
 mod keys;
@@ -56,25 +57,32 @@ enum Exit {
     NotLaunched = 5,
 }
 
-/// Runs `howdah streaming`, and gives its exit code.
-pub fn main(args: Vec<String>) -> u8 {
-    let Err(exit) = run(args) else {
-        return 0;
+/// Runs `howdah streaming`, and gives its exit code. `run_class` runs a Java class with its
+/// arguments, for a job that names classes with no native form.
+pub fn main(args: Vec<String>, run_class: fn(&[String]) -> Result<u8>) -> u8 {
+    let exit = match run(args, run_class) {
+        Ok(code) => return code,
+        Err(exit) => exit,
     };
     let _ = writeln!(io::stderr(), "Streaming Command Failed!");
     exit as u8
 }
 
-fn run(args: Vec<String>) -> Result<(), Exit> {
+fn run(args: Vec<String>, run_class: fn(&[String]) -> Result<u8>) -> Result<u8, Exit> {
     let usage_error =
         |error| Exit::Failed.because(format_args!("{error}\nTry -help for more information"));
-    let parsed = GenericOptions::parse(args)
+    let parsed = GenericOptions::parse(args.clone())
         .and_then(Options::parse)
         .map_err(usage_error)?;
     let Some((options, generic)) = parsed else {
         let _ = io::stdout().write_all(options::USAGE.as_bytes());
-        return Ok(());
+        return Ok(0);
     };
+    if java::is_needed(&generic) {
+        return run_class(&java::command_line(args)).map_err(|error| {
+            Exit::Failed.because(format_args!("the job names a Java class: {error}"))
+        });
+    }
     let driver = Driver::built_in(generic.clone()).map_err(launch_error)?;
     let submission = driver.job(&StreamJob).output(&options.output);
     let mut submission = options
@@ -104,7 +112,7 @@ fn run(args: Vec<String>) -> Result<(), Exit> {
         }
     }
     log("INFO", format_args!("Output directory: {}", options.output));
-    Ok(())
+    Ok(0)
 }
 
 fn launch_error(error: Error) -> Exit {

@@ -1,7 +1,7 @@
 //! What a job's settings mean. The client reads them once to refuse a bad job, and each task again.
 
 use protocol::settings::keys::REDUCES;
-use protocol::{Error, Result, Settings};
+use protocol::{Error, ErrorKind, Result, Settings};
 
 use crate::command::Command;
 use crate::framing::Framing;
@@ -119,9 +119,7 @@ pub fn pick_class<T: Copy>(
     let found = known.iter().find(|(name, _)| *name == stock_class(class));
     found.map(|&(_, meaning)| meaning).ok_or_else(|| {
         let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
-        Error::invalid(format!(
-            "{option} : class not found : {class} (Streaming runs no Java, and has {})",
-            names.join(", ")
-        ))
+        let message = format!("{option} : {class} is none of {}", names.join(", "));
+        Error::new(ErrorKind::Unsupported, message)
     })
 }

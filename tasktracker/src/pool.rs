@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 use protocol::jobs::Program;
 
 const MAX_IDLE: Duration = Duration::from_secs(60);
+/// A JVM is slow to start, and should outlast an edit and a compile.
+const MAX_IDLE_JAVA: Duration = Duration::from_secs(600);
 
 /// Dropping a worker waits for it to die, so that is always done outside the lock.
 pub struct WorkerPool {
@@ -38,8 +40,11 @@ impl WorkerPool {
 
     pub fn retire_idle(&self) {
         let mut idle = self.idle.lock();
-        let stale = idle.partition_point(|(.., since)| since.elapsed() > MAX_IDLE);
-        let _retired: Vec<_> = idle.drain(..stale).collect();
+        let stale = idle.extract_if(.., |(program, _, since)| match program {
+            Program::Java => since.elapsed() > MAX_IDLE_JAVA,
+            _ => since.elapsed() > MAX_IDLE,
+        });
+        let _retired: Vec<_> = stale.collect();
         drop(idle);
     }
 }

@@ -95,7 +95,7 @@ fn a_users_own_jar_or_executable_never_runs_as_a_built_in() {
     jar.finish().unwrap();
     cluster
         .sh("hadoop jar hadoop-streaming-3.5.0.jar")
-        .fails("Java jars are not supported");
+        .fails("has no class Mine");
 
     cluster.write_local("true", "#!/bin/sh\nprintf '<%s>' \"$@\"; exit 7\n");
     let own = cluster.sh("chmod +x true; hadoop jar true -D a=b -- 'c d' --help");

@@ -256,10 +256,9 @@ fn xml_elements_are_read_once_at_any_split_size() {
 }
 
 #[test]
-fn what_needs_java_is_refused_by_name() {
+fn an_unknown_framing_or_class_is_refused_by_name() {
     let local = Local::with_input("a\n");
     for (options, cause) in [
-        (["-mapper", "com.example.Tokenizer"], "is a Java class"),
         (["-io", "typedbytes"], "only text and keyonlytext"),
         (
             ["-inputformat", "com.example.Warc"],

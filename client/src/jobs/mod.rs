@@ -80,7 +80,12 @@ impl JobClient {
 
     /// A job as it is now.
     pub fn status(&self, job: JobId) -> Result<JobReport> {
-        self.call(&GetReport { job, after: None })
+        self.report(job, None)
+    }
+
+    /// A job's report. With `after`, it waits a while for a later revision than that.
+    pub fn report(&self, job: JobId, after: Option<u64>) -> Result<JobReport> {
+        self.call(&GetReport { job, after })
     }
 
     /// A job's settings, splits and attempts.
@@ -103,7 +108,7 @@ impl JobClient {
     fn follow(&self, job: JobId, mut show: impl FnMut(&JobReport)) -> Result<JobReport> {
         let mut after = None;
         loop {
-            let report = self.call(&GetReport { job, after })?;
+            let report = self.report(job, after)?;
             show(&report);
             if report.state != JobState::Running {
                 return Ok(report);

@@ -96,12 +96,16 @@ impl Collector {
         Ok(())
     }
 
+    /// Runs the combiner for the last time now, and leaves the caller to count the map's output.
+    /// It suits a map in another process, whose records are not those that were collected.
+    pub fn close_uncounted(&mut self) -> Result<()> {
+        (self.records, self.bytes) = (0, 0);
+        self.end_last_batch()
+    }
+
     /// Writes what is still in memory, and completes the map's output.
     pub(crate) fn finish(mut self) -> Result<()> {
-        if let Some(grouping) = &mut self.grouping {
-            grouping.absorb()?;
-        }
-        self.end_batch()?;
+        self.end_last_batch()?;
         self.output
             .task
             .count(Counter::MAP_OUTPUT_RECORDS, self.records);
@@ -109,6 +113,13 @@ impl Collector {
             .task
             .count(Counter::MAP_OUTPUT_BYTES, self.bytes);
         self.output.finish()
+    }
+
+    fn end_last_batch(&mut self) -> Result<()> {
+        if let Some(grouping) = &mut self.grouping {
+            grouping.absorb()?;
+        }
+        self.end_batch()
     }
 
     /// Starts a new batch of waiting records.

@@ -23,6 +23,9 @@ pub struct InputSplit {
     /// The nodes that hold the bytes. Only the scheduler is told.
     #[serde(skip)]
     pub nodes: Vec<String>,
+    /// Whatever else the job needs to know of the split.
+    #[serde(default, with = "serde_bytes")]
+    pub opaque: Vec<u8>,
     input: usize,
 }
 
@@ -34,6 +37,7 @@ impl InputSplit {
             range,
             file_length,
             nodes: Vec::new(),
+            opaque: Vec::new(),
             input: 0,
         }
     }
@@ -68,7 +72,8 @@ impl InputSplit {
         })
     }
 
-    pub(crate) fn into_message(mut self, input: usize) -> Result<Split> {
+    /// The split as the jobtracker takes it, for the input with this number.
+    pub fn into_message(mut self, input: usize) -> Result<Split> {
         self.input = input;
         let (description, length) = (self.to_string(), self.length());
         Ok(Split {

@@ -116,6 +116,11 @@ impl TaskContext {
         &self.0.task.scratch_dir
     }
 
+    /// The directory of the attempt's `stdout` and `stderr`.
+    pub fn log_dir(&self) -> &Path {
+        &self.0.task.log_dir
+    }
+
     /// The URI of the directory whose files join the job's output if this attempt wins.
     pub fn output_dir(&self) -> Option<&str> {
         self.0.task.output_dir.as_deref()

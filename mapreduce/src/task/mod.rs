@@ -32,6 +32,7 @@ pub(crate) fn run(
 }
 
 fn attempt(job: &dyn JobDefinition, task: &TaskContext, outputs: &dyn MapOutputs) -> Result<()> {
+    job.prepare(task)?;
     match task.split() {
         Some(split) if task.reducers() == 0 => job.map(task, split, None),
         Some(split) => {

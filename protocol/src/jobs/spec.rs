@@ -32,6 +32,8 @@ pub struct JobSpec {
 pub enum Program {
     /// The tasktracker's own binary, which holds the examples and Streaming.
     BuiltIn,
+    /// The same, in workers of its own, each of which keeps a JVM between tasks.
+    Java,
     /// A user's executable.
     Shipped {
         /// The BLAKE3 digest of its bytes, in hex.
@@ -81,10 +83,17 @@ impl JobSpec {
     /// The digests of the job's files and of its program, if that is shipped.
     pub fn digests(&self) -> impl Iterator<Item = &str> {
         let program = match &self.program {
-            Program::BuiltIn => None,
+            Program::BuiltIn | Program::Java => None,
             Program::Shipped { digest } => Some(&**digest),
         };
         self.files.iter().map(|file| &*file.digest).chain(program)
+    }
+}
+
+impl Program {
+    /// How many processes a worker may keep between tasks. Any more are a task's leftovers.
+    pub fn resident_processes(&self) -> usize {
+        usize::from(*self == Self::Java)
     }
 }
 

@@ -11,5 +11,5 @@ pub use file_io::{send_file, start_write_back};
 pub use memory::release_free_memory;
 pub use pipe::grow_pipe;
 pub use process::Process;
-pub use process_tree::{adopt_descendants, has_children, kill_descendants};
+pub use process_tree::{adopt_descendants, count_descendants, kill_descendants};
 pub use socket_owner::{listener_owner, socket_owner};

@@ -12,11 +12,14 @@ pub fn adopt_descendants() -> io::Result<()> {
     Ok(process::set_child_subreaper(Some(process::getpid()))?)
 }
 
-/// Whether any thread of the process `pid` has a child, dead or alive.
-pub fn has_children(pid: u32) -> bool {
+/// How many descendants the process `pid` has, dead or alive.
+pub fn count_descendants(pid: u32) -> usize {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter();
-    let mut threads = threads.flatten().flatten();
-    threads.any(|it| fs::read(it.path().join("children")).is_ok_and(|pids| !pids.is_empty()))
+    let threads = threads.flatten().flatten();
+    let lists = threads.flat_map(|it| fs::read_to_string(it.path().join("children")));
+    let children = lists.collect::<Vec<_>>().join(" ");
+    let children = children.split_whitespace().flat_map(str::parse);
+    children.map(|child| 1 + count_descendants(child)).sum()
 }
 
 /// Kills the descendants of `root`, and the other members of the session that it leads. `root` is

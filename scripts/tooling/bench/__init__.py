@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from tooling import howdah, java, python, run_steps
-from tooling.bench import jobs, storage
+from tooling.bench import jars, jobs, storage
 from tooling.bench.measure import CORES, MIB, Bench, Row
 from tooling.cache import CACHE
 
@@ -19,6 +19,9 @@ _ROWS: dict[str, Callable[[Bench, Path], Iterator[Row]]] = {
     "terasort": jobs.terasort,
     "streaming": jobs.cheap_streaming,
     "python": jobs.python_streaming,
+    "java-tiny": jars.tiny_job,
+    "java-wordcount": jars.word_count,
+    "java-sort": jars.secondary_sort,
     "latency": storage.latency,
     "transfer": storage.transfer,
     "smallfiles": storage.small_files,

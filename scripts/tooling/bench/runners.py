@@ -38,9 +38,14 @@ def on_howdah(bench: Bench, cluster: howdah.Cluster, job: Sequence[str], out: Pa
 
 
 def on_hadoop(
-    bench: Bench, main_class: str, arguments: Sequence[str | Path], data_bytes: int, out: Path
+    bench: Bench,
+    main_class: str,
+    arguments: Sequence[str | Path],
+    data_bytes: int,
+    out: Path,
+    jar: Path | None = None,
 ) -> float:
-    """Runs a class of the examples or Streaming on the local runner, with a task on each core."""
+    """Runs a class of `jar`, or of Hadoop's own, on the local runner, with a task on each core."""
     settings = [
         REDUCER_PER_CORE,
         f"mapreduce.local.map.tasks.maximum={CORES}",
@@ -55,8 +60,13 @@ def on_hadoop(
         f"hadoop.tmp.dir={out.parent / 'hadoop'}",
         f"mapreduce.jobtracker.staging.root.dir={out.parent / 'hadoop' / 'staging'}",
     ]
-    jvm = ["java", f"-Xmx{2 * CORES + 1}g", "-XX:+UseParallelGC", "-cp", java.classpath("tools")]
-    command = [*jvm, f"org.apache.hadoop.{main_class}", *howdah.defines(settings)]
+    classes = f"{java.classpath('tools')}:{jar}" if jar else java.classpath("tools")
+    jvm = ["java", f"-Xmx{2 * CORES + 1}g", "-XX:+UseParallelGC", "-cp", classes]
+    command = [
+        *jvm,
+        main_class if jar else f"org.apache.hadoop.{main_class}",
+        *howdah.defines(settings),
+    ]
     return bench.time("Hadoop", lambda: output(*command, *arguments), reset=lambda: remove(out))
 
 

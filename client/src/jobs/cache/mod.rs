@@ -51,7 +51,7 @@ impl FileCache {
             fetch(&file.digest, file.kind).context(|| &file.link)?;
         }
         match &job.program {
-            Program::BuiltIn => Ok(None),
+            Program::BuiltIn | Program::Java => Ok(None),
             Program::Shipped { digest } => fetch(digest, ShippedKind::File).map(Some),
         }
     }

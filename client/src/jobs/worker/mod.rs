@@ -135,6 +135,7 @@ impl Worker {
         mut tell: impl FnMut(Update),
     ) -> Ending {
         let (log_dir, split) = (task.log_dir.clone(), task.split.clone());
+        let residents = task.job.program.resident_processes();
         let mut progress = Progress::default();
         let ended = self.converse(task, limits, outputs, kill, |update| {
             if let Update::Progress(latest) = &update {
@@ -155,8 +156,9 @@ impl Worker {
         if let Some(failure) = &mut failure {
             clip(&mut failure.message, MAX_MESSAGE_BYTES);
         }
-        let is_clean =
-            failure.is_none() && !kill.is_pulled() && !os::has_children(self.process.id());
+        let is_clean = failure.is_none()
+            && !kill.is_pulled()
+            && os::count_descendants(self.process.id()) <= residents;
         Ending {
             progress,
             failure,
