@@ -35,6 +35,8 @@ def main() -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     # The system's temporary folder is often in memory, where fsync costs nothing.
     tempfile.tempdir = str(arguments.scratch.resolve())
+    # With this set, a Python mapper's time is that of a system call for each word.
+    os.environ.pop("PYTHONUNBUFFERED", None)
     bench = Bench(
         binary=arguments.binary.resolve() if arguments.binary else howdah.build("release"),
         settings=arguments.settings,
