@@ -19,7 +19,6 @@ fn fails_in_a_line(output: &Output, cause: &str) {
 #[test]
 fn a_bad_jar_or_class_is_named() {
     let cluster = prepared(1);
-    cluster.howdah(["classpath"]).ok();
     let whole = fs::read(cluster.local_dir().join("jobs.jar")).unwrap();
     for bytes in [&whole[..whole.len() / 2], b"<html>Not found</html>"] {
         cluster.write_local("bad.jar", bytes);

@@ -16,6 +16,8 @@ const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java");
 fn prepared(nodes: usize) -> Cluster {
     let cluster = Cluster::start(nodes, &[]);
     cases(&cluster, "prepare");
+    // A first use builds the bridge, which no test should wait for or hear of.
+    cluster.howdah(["classpath"]).ok();
     cluster
 }
 
