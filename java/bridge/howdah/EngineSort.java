@@ -13,12 +13,14 @@ final class EngineSort extends Shuffle {
   }
 
   @Override
-  synchronized void collect(Object key, Object value, int partition) throws IOException {
+  boolean add(Object key, Object value, int partition) throws IOException {
     bytes += append(key, value, partition, frame);
-    records++;
-    if (frame.length >= Output.FRAME_BYTES) {
-      send(Link.Tag.RECORDS);
-    }
+    return frame.length >= Output.FRAME_BYTES;
+  }
+
+  @Override
+  void makeRoom() throws IOException {
+    send(Link.Tag.RECORDS);
   }
 
   @Override

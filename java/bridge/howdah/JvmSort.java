@@ -48,15 +48,17 @@ final class JvmSort extends Shuffle {
   }
 
   @Override
-  synchronized void collect(Object key, Object value, int partition) throws IOException {
+  boolean add(Object key, Object value, int partition) throws IOException {
     bytes += append(key, value, unsorted);
-    records++;
     partitions[count++] = partition;
-    if (count == CHUNK_RECORDS || unsorted.length >= CHUNK_BYTES) {
-      sortChunk();
-      if (chunkBytes >= budget) {
-        drain();
-      }
+    return count == CHUNK_RECORDS || unsorted.length >= CHUNK_BYTES;
+  }
+
+  @Override
+  void makeRoom() throws IOException {
+    sortChunk();
+    if (chunkBytes >= budget) {
+      drain();
     }
   }
 
@@ -135,9 +137,7 @@ final class JvmSort extends Shuffle {
           reader.keySize, start, reader.frame.position - start);
     }
     byte[] from = unsorted.bytes;
-    Arrays.sort(entries, (a, b) -> a.partition != b.partition
-        ? a.partition - b.partition
-        : order.compare(a.key, from, a.keyStart, a.keySize, b.key, from, b.keyStart, b.keySize));
+    mergeSort(entries.clone(), entries, 0, count);
     Output sorted = new Output();
     for (int index = 0; index < count; index++) {
       Entry entry = entries[index];
@@ -151,6 +151,30 @@ final class JvmSort extends Shuffle {
     }
     unsorted.length = 0;
     count = 0;
+  }
+
+  /**
+   * Sorts a range of {@code into}, stably, with the help of a copy. The JDK's sort refuses a
+   * comparator that never says "equal", which many keys have and Hadoop accepts.
+   */
+  private void mergeSort(Entry[] copy, Entry[] into, int start, int end) {
+    if (end - start < 2) {
+      return;
+    }
+    int middle = (start + end) / 2;
+    mergeSort(into, copy, start, middle);
+    mergeSort(into, copy, middle, end);
+    for (int at = start, left = start, right = middle; at < end; at++) {
+      boolean takesLeft = right == end || left < middle && !isAfter(copy[left], copy[right]);
+      into[at] = takesLeft ? copy[left++] : copy[right++];
+    }
+  }
+
+  private boolean isAfter(Entry a, Entry b) {
+    byte[] from = unsorted.bytes;
+    return a.partition != b.partition
+        ? a.partition > b.partition
+        : order.compare(a.key, from, a.keyStart, a.keySize, b.key, from, b.keyStart, b.keySize) > 0;
   }
 
   private void added(int partition) throws IOException {

@@ -18,11 +18,13 @@ abstract class Shuffle {
   /** Records for the engine. */
   final Output frame = Link.message();
   /** The map's output so far, as Hadoop counts it. */
-  long records;
+  private long records;
   long bytes;
 
   private final Input reply = new Input();
   private boolean awaitsReply;
+  /** Why sorting or combining stopped halfway. */
+  private Throwable broken;
 
   Shuffle(Attempt attempt) throws IOException {
     this.attempt = attempt;
@@ -44,7 +46,26 @@ abstract class Shuffle {
   }
 
   /** Takes a record from the mapper, on any thread. */
-  abstract void collect(Object key, Object value, int partition) throws IOException;
+  final synchronized void collect(Object key, Object value, int partition) throws IOException {
+    checkWhole();
+    boolean isFull = add(key, value, partition);
+    records++;
+    attempt.reporter.progress();
+    if (isFull) {
+      try {
+        makeRoom();
+      } catch (IOException | RuntimeException | Error failure) {
+        broken = failure;
+        throw failure;
+      }
+    }
+  }
+
+  /** Holds a record and counts its bytes, or else changes nothing. Says whether there is no more room. */
+  abstract boolean add(Object key, Object value, int partition) throws IOException;
+
+  /** Sorts or passes on what {@link #add} has filled. */
+  abstract void makeRoom() throws IOException;
 
   /** A reducer's input. */
   abstract Records fetch() throws IOException;
@@ -60,6 +81,7 @@ abstract class Shuffle {
 
   /** Ends a map's output. */
   final synchronized void close() throws IOException {
+    checkWhole();
     drain();
     send(Link.Tag.RECORDS);
     send(Link.Tag.MAPPED);
@@ -88,6 +110,13 @@ abstract class Shuffle {
       OldApi.combine(attempt, this, sorted, out);
     } else {
       NewApi.combine(attempt, this, sorted, out);
+    }
+  }
+
+  /** Mappers catch everything and carry on, but records have been lost by then. */
+  private void checkWhole() throws IOException {
+    if (broken != null) {
+      throw new IOException(broken);
     }
   }
 
