@@ -2,6 +2,7 @@ package howdah;
 
 import java.io.IOException;
 import java.util.List;
+import java.util.Objects;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.FileOutputFormat;
@@ -91,7 +92,10 @@ final class JobCommit {
   }
 
   private boolean isStock() {
-    return committer.getClass() == FileOutputCommitter.class
-        || committer.getClass() == org.apache.hadoop.mapred.FileOutputCommitter.class;
+    if (committer.getClass() == FileOutputCommitter.class) {
+      // An output format may have given it another folder than the job's.
+      return Objects.equals(((FileOutputCommitter) committer).getOutputPath(), output);
+    }
+    return committer.getClass() == org.apache.hadoop.mapred.FileOutputCommitter.class;
   }
 }
