@@ -6,12 +6,16 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.hadoop.io.Text;
 
 /** Explains what went wrong in the user's code, in the user's own frames. */
 final class Failures {
   private static final int MAX_FRAMES = 12;
   /** A class file's version is this much more than its Java's. */
   private static final int VERSION_OFFSET = 44;
+  /** Hadoop's readers of lines, and those that wrap them. Others may put any bytes in a Text. */
+  private static final Pattern TEXT_READER =
+      Pattern.compile("org\\.apache\\.hadoop\\.mapred.*(Line|Delegating|CombineFile)RecordReader");
 
   /** A failure that would recur, and that its message explains in full. */
   static final class Fatal extends IOException {
@@ -67,6 +71,17 @@ final class Failures {
     return root instanceof Fatal ? message : null;
   }
 
+  /** Gives back the first key or value of a split, unless it opens a UTF-16 file. */
+  static Object refuseUtf16(Object reader, Object first) throws Fatal {
+    if (first instanceof Text text && text.getLength() >= 4) {
+      int mark = (text.getBytes()[0] & 0xff) << 8 | text.getBytes()[1] & 0xff;
+      if ((mark == 0xfffe || mark == 0xfeff) && TEXT_READER.matcher(reader.getClass().getName()).matches()) {
+        throw new Fatal("the file is UTF-16, which Hadoop's text formats cannot read: save it as UTF-8");
+      }
+    }
+    return first;
+  }
+
   /** Who called {@code System.exit}, for a shutdown hook. */
   static String describeExit() {
     for (StackTraceElement[] stack : Thread.getAllStackTraces().values()) {
@@ -80,12 +95,17 @@ final class Failures {
 
   /** The user's frames, or the first of all if there are none. */
   private static String frames(StackTraceElement[] stack) {
-    List<StackTraceElement> own =
-        Arrays.stream(stack).filter(frame -> Isolation.LOADER.equals(frame.getClassLoaderName())).toList();
+    List<StackTraceElement> own = Arrays.stream(stack).filter(Failures::isUsers).toList();
     StringBuilder text = new StringBuilder();
     (own.isEmpty() ? List.of(stack) : own).stream().limit(MAX_FRAMES).forEach(frame -> text.append("\n\tat ")
         .append(new StackTraceElement(frame.getClassName(), frame.getMethodName(), frame.getFileName(), frame.getLineNumber())));
     return text.toString();
+  }
+
+  private static boolean isUsers(StackTraceElement frame) {
+    // In a JVM of its own, a task's classes share Hadoop's loader.
+    return Isolation.LOADER.equals(frame.getClassLoaderName()) || "app".equals(frame.getClassLoaderName())
+        && !frame.getClassName().matches("(howdah|org\\.apache\\.hadoop)\\..*");
   }
 
   /** From the first cause to {@code failure} itself. */

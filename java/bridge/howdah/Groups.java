@@ -16,6 +16,7 @@ final class Groups implements Iterator<Object> {
   private final Serde keys;
   private final Serde values;
   private final RawComparator<Object> comparator;
+  private final TaskReporter reporter;
   private Object keyAhead;
   private Object value;
   private boolean more;
@@ -28,6 +29,7 @@ final class Groups implements Iterator<Object> {
     this.comparator = (RawComparator<Object>) comparator;
     keys = shuffle.keys;
     values = shuffle.values;
+    reporter = shuffle.attempt.reporter;
     more = records.next();
     keyAhead = more ? records.key(keys, null) : null;
   }
@@ -64,6 +66,7 @@ final class Groups implements Iterator<Object> {
   }
 
   private void advance() throws IOException {
+    reporter.progress();
     more = records.next();
     if (!more) {
       inGroup = false;

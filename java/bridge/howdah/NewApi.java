@@ -36,20 +36,32 @@ final class NewApi {
     TaskReporter reporter = attempt.reporter;
     Counters.Counter read = reporter.getCounter(TaskCounter.MAP_INPUT_RECORDS);
     var counting = new MapContextImpl<>(attempt.conf, attempt.id, reader, out, attempt.committer, reporter, split) {
-      private boolean first = true;
+      /** Whether this is the split's first record. */
+      private boolean first;
 
       @Override
       public boolean nextKeyValue() throws IOException, InterruptedException {
         if (!reader.nextKeyValue()) {
           return false;
         }
-        // A reader may do work when asked for its record, so only Hadoop's own are asked twice.
-        boolean peeks = first && reader.getClass().getName().startsWith("org.apache.hadoop.");
         first = false;
-        if (reporter.countInput(read, peeks ? reader.getCurrentKey() : null, peeks ? reader.getCurrentValue() : null)) {
+        if (reporter.countInput(read)) {
           reporter.setProgress(reader.getProgress());
+          first = read.getValue() == 1;
         }
         return true;
+      }
+
+      // A reader may do work when asked for its record, so it is asked only when the mapper asks.
+
+      @Override
+      public Object getCurrentKey() throws IOException, InterruptedException {
+        return first ? Failures.refuseUtf16(reader, reader.getCurrentKey()) : reader.getCurrentKey();
+      }
+
+      @Override
+      public Object getCurrentValue() throws IOException, InterruptedException {
+        return first ? Failures.refuseUtf16(reader, reader.getCurrentValue()) : reader.getCurrentValue();
       }
     };
     var context = new WrappedMapper<Object, Object, Object, Object>().getMapContext(counting);
@@ -102,9 +114,9 @@ final class NewApi {
     }
 
     @Override
-    public boolean nextKey() throws IOException, InterruptedException {
+    public boolean nextKeyValue() throws IOException, InterruptedException {
       progress();
-      return super.nextKey();
+      return super.nextKeyValue();
     }
 
     final void run(Reducer<Object, Object, Object, Object> reducer) throws IOException, InterruptedException {

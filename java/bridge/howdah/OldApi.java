@@ -79,7 +79,6 @@ final class OldApi {
       keys.increment(1);
       reducer.reduce(groups.key, groups, out, reporter);
       values.setValue(groups.taken);
-      reporter.progress();
     }
     reducer.close();
     part.close(reporter);
@@ -116,8 +115,12 @@ final class OldApi {
     @Override
     public boolean next(Object key, Object value) throws IOException {
       boolean found = reader.next(key, value);
-      if (found && reporter.countInput(read, key, value)) {
+      if (found && reporter.countInput(read)) {
         reporter.setProgress(reader.getProgress());
+        if (read.getValue() == 1) {
+          Failures.refuseUtf16(reader, key);
+          Failures.refuseUtf16(reader, value);
+        }
       }
       return found;
     }

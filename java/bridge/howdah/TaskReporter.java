@@ -1,12 +1,10 @@
 package howdah;
 
-import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.StorageStatistics;
-import org.apache.hadoop.io.Text;
 import org.apache.hadoop.mapred.Counters;
 import org.apache.hadoop.mapred.InputSplit;
 import org.apache.hadoop.mapred.Reporter;
@@ -43,15 +41,10 @@ final class TaskReporter extends StatusReporter implements Reporter {
   }
 
   /** Counts a map's input record, and says whether it is time to work out the fraction read. */
-  boolean countInput(Counters.Counter read, Object key, Object value) throws IOException {
+  boolean countInput(Counters.Counter read) {
     progress();
     read.increment(1);
-    long count = read.getValue();
-    if (count == 1 && (isUtf16(key) || isUtf16(value))) {
-      throw new Failures.Fatal(
-          "the file is UTF-16, which Hadoop's text formats cannot read: save it as UTF-8");
-    }
-    return count % 1024 == 1;
+    return read.getValue() % 1024 == 1;
   }
 
   void countMapOutput(long records, long bytes) {
@@ -76,14 +69,6 @@ final class TaskReporter extends StatusReporter implements Reporter {
 
   void setProgress(float done) {
     fraction = done;
-  }
-
-  private static boolean isUtf16(Object object) {
-    if (!(object instanceof Text text) || text.getLength() < 4) {
-      return false;
-    }
-    int mark = (text.getBytes()[0] & 0xff) << 8 | text.getBytes()[1] & 0xff;
-    return mark == 0xfffe || mark == 0xfeff;
   }
 
   @Override
