@@ -12,12 +12,12 @@ use std::fs::{self, File};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Child};
 
 use client::jobs::tail;
 use mapreduce::{Counters, TaskContext};
-use protocol::{Context, Error, ErrorKind, Result};
+use protocol::{Context, Error, ErrorKind, Result, Settings};
 use rustix::process::{Pid, test_kill_process};
 use tempfile::TempDir;
 
@@ -39,6 +39,8 @@ pub struct Recipe {
     bridge: Bridge,
     options: Vec<String>,
     variables: Vec<(String, String)>,
+    /// The user's classes, for a JVM that has them beside Hadoop's and so runs one attempt only.
+    own_classes: Vec<PathBuf>,
 }
 
 impl Recipe {
@@ -73,7 +75,12 @@ impl Recipe {
             .filter_map(|pair| pair.trim().split_once('='));
         let variables = variables.chain([("HADOOP_USER_NAME", task.file_systems().user())]);
         let jdk = Jdk::at(Path::new(settings.require(keys::JDK)?)).or_else(|_| Jdk::find());
+        // What failed in a shared JVM may have failed because of it.
+        let shares =
+            task.attempt().number == 0 && settings.flag_or(keys::REUSE, can_share(settings))?;
+        let own_classes = class_path(settings)?.filter(|_| !shares);
         Ok(Self {
+            own_classes: own_classes.map(PathBuf::from).collect(),
             jdk: jdk.context(|| "on a tasktracker")?,
             bridge: Bridge {
                 dir: settings.require(keys::BRIDGE)?.into(),
@@ -84,6 +91,24 @@ impl Recipe {
                 .collect(),
         })
     }
+}
+
+/// Some of Hadoop's classes look for the user's only on their own class path.
+fn can_share(settings: &Settings) -> bool {
+    let needs = [
+        ("mapreduce.jdbc.driver.class", ""),
+        ("io.serializations", ".JavaSerialization"),
+        ("mapreduce.map.output.value.class", ".TupleWritable"),
+        ("mapreduce.job.output.value.class", ".TupleWritable"),
+    ];
+    let has = |(key, part)| settings.get(key).is_some_and(|it| it.contains(part));
+    !needs.into_iter().any(has)
+}
+
+/// The user's classes, as seen from the working directory.
+fn class_path(settings: &Settings) -> Result<impl Iterator<Item = &str>> {
+    let entries = settings.require(keys::CLASS_PATH)?.lines();
+    Ok(["."].into_iter().chain(entries))
 }
 
 /// Dropping it kills it.
@@ -118,10 +143,13 @@ impl Jvm {
             Err(_) => recipe.bridge.clone(),
         };
 
+        // A JVM looks at its class path as it starts.
+        move_files(task, &work)?;
+
         let ((socket, theirs), output) = (UnixStream::pair()?, tempfile::tempfile()?);
         let mut java = recipe.jdk.java(&[], &recipe.options);
         java.arg(option("-Djava.io.tmpdir=", &temporary));
-        bridge.apply(&recipe.jdk, &[], &mut java)?;
+        bridge.apply(&recipe.jdk, &recipe.own_classes, &mut java)?;
         java.arg("howdah.TaskJvm").current_dir(work);
         java.envs(recipe.variables.iter().cloned());
         java.stdin(OwnedFd::from(theirs));
@@ -146,18 +174,13 @@ impl Jvm {
 
     /// Starts an attempt. `overrides` are keys and values in turn.
     pub fn begin(self, task: &TaskContext, overrides: &[String]) -> Result<Conversation> {
-        let work = self.dir.path().join("work");
-        for entry in fs::read_dir(task.work_dir())? {
-            let entry = entry?;
-            fs::rename(entry.path(), work.join(entry.file_name()))?;
-        }
-        let classes = task.settings().require(keys::CLASS_PATH)?.lines();
+        move_files(task, &self.dir.path().join("work"))?;
         let mut order = Message::new();
         order.string(task.attempt().to_string());
         order.string(task.log_dir().as_os_str().as_bytes());
         order.string(task.scratch_dir().as_os_str().as_bytes());
         order
-            .strings(["."].into_iter().chain(classes))
+            .strings(class_path(task.settings())?)
             .strings(overrides);
         order.string(task.split().map_or(&[][..], |split| &split.opaque));
         let mut conversation = Conversation {
@@ -253,7 +276,9 @@ impl Conversation {
         if self.receive(&mut Vec::new())? != Tag::Done {
             return Err(wire::garbled());
         }
-        let is_fit = matches!(self.ending, Some(Ok(true))) && self.jvm.empty_directories().is_ok();
+        let is_fit = matches!(self.ending, Some(Ok(true)))
+            && self.jvm.recipe.own_classes.is_empty()
+            && self.jvm.empty_directories().is_ok();
         Ok(is_fit.then_some(self.jvm))
     }
 
@@ -272,6 +297,14 @@ impl Conversation {
         }
         Ok(())
     }
+}
+
+fn move_files(task: &TaskContext, work: &Path) -> Result<()> {
+    for entry in fs::read_dir(task.work_dir())? {
+        let entry = entry?;
+        fs::rename(entry.path(), work.join(entry.file_name()))?;
+    }
+    Ok(())
 }
 
 /// A worker that is killed cannot remove its JVM's directory.

@@ -33,6 +33,8 @@ mod keys {
     pub const BRIDGE: &str = "howdah.java.bridge";
     /// Whether the bridge and Hadoop's jars travel with the job.
     pub const SHIP: &str = "howdah.java.ship";
+    /// Whether a task may share a JVM with others.
+    pub const REUSE: &str = "howdah.java.reuse";
     /// The user's classes, an entry a line.
     pub const CLASS_PATH: &str = "howdah.java.class.path";
     /// Whether the engine calls the combiner, as it does for keys that it can sort.

@@ -47,6 +47,7 @@ final class Attempt {
 
   void run() throws Exception {
     configure();
+    Isolation.limitCounters(conf);
     boolean isMap = id.getTaskType() == TaskType.MAP;
     boolean isNew = isMap ? conf.getUseNewMapper() : conf.getUseNewReducer();
     setUpOutput(isNew);

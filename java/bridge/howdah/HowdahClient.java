@@ -54,7 +54,7 @@ final class HowdahClient implements ClientProtocol {
       RemoteJob job = Submitter.submit(id, new Path(folder));
       JOBS.put(id.toString(), job);
       return job.refresh();
-    } catch (ClassNotFoundException missing) {
+    } catch (ReflectiveOperationException missing) {
       throw new IOException(missing);
     }
   }

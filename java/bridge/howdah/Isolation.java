@@ -13,8 +13,10 @@ import java.util.Properties;
 import java.util.Set;
 import java.util.TimeZone;
 import java.util.regex.Pattern;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.io.WritableComparator;
+import org.apache.hadoop.mapreduce.counters.Limits;
 import org.apache.hadoop.util.ReflectionUtils;
 
 /** Gives a task its own classes, and afterwards undoes what it did to the JVM. */
@@ -48,6 +50,14 @@ final class Isolation {
     URLClassLoader loader = new URLClassLoader(LOADER, urls.toArray(URL[]::new), ClassLoader.getSystemClassLoader());
     Thread.currentThread().setContextClassLoader(loader);
     return loader;
+  }
+
+  /** Hadoop reads its limits on counters once in a JVM's life, and each job has its own. */
+  static void limitCounters(Configuration conf) throws ReflectiveOperationException {
+    synchronized (Limits.class) {
+      field(Limits.class, "isInited").set(null, false);
+      Limits.init(conf);
+    }
   }
 
   /** Says whether the JVM is fit for another task. */
@@ -90,8 +100,12 @@ final class Isolation {
 
   @SuppressWarnings("unchecked")
   private static Map<Class<?>, Object> cache(Class<?> owner, String name) throws ReflectiveOperationException {
+    return (Map<Class<?>, Object>) field(owner, name).get(null);
+  }
+
+  private static Field field(Class<?> owner, String name) throws NoSuchFieldException {
     Field field = owner.getDeclaredField(name);
     field.setAccessible(true);
-    return (Map<Class<?>, Object>) field.get(null);
+    return field;
   }
 }

@@ -21,11 +21,12 @@ final class Submitter {
   private Submitter() {}
 
   /** Starts the job, and gives {@code id} the value that the jobtracker chose. */
-  static RemoteJob submit(JobID id, Path folder) throws IOException, InterruptedException, ClassNotFoundException {
+  static RemoteJob submit(JobID id, Path folder) throws IOException, InterruptedException, ReflectiveOperationException {
     File dir = new File(folder.toUri().getPath());
     File jobXml = new File(dir, MRJobConfig.JOB_CONF_FILE);
     JobConf conf = new JobConf(false);
     conf.addResource(jobXml.toURI().toURL());
+    Isolation.limitCounters(conf);
 
     List<String> settings = new ArrayList<>();
     for (Map.Entry<String, String> setting : conf) {
