@@ -5,6 +5,7 @@ mod common;
 
 mod bad_input;
 mod conformance;
+mod habits;
 mod tasks;
 mod tutorial;
 

@@ -87,6 +87,22 @@ fn a_failure_is_explained_and_leaves_no_output() {
 }
 
 #[test]
+fn what_a_jvm_sets_once_does_not_hold_for_later_tasks() {
+    let cluster = one_slot();
+    mischief(&cluster, "few", "fine\n", "").ok();
+    let options = "-D mapreduce.map.maxattempts=1 -D mapreduce.job.counters.max=300";
+    let many = mischief(&cluster, "many", "counters\n", options);
+    many.ok();
+    assert_eq!(counter(&many, "c199"), 1);
+
+    let options = "-D mapreduce.map.maxattempts=1 -D howdah.java.reuse=false";
+    mischief(&cluster, "own", "url\nurl\n", options).ok();
+    let retried = mischief(&cluster, "retried", "url\nurl\n", "");
+    retried.ok();
+    assert_eq!(counter(&retried, "Failed map tasks"), 1);
+}
+
+#[test]
 fn a_running_job_holds_its_folder_and_a_killed_one_gives_it_up() {
     let cluster = prepared(1);
     cluster.put("hang", "hang\n");

@@ -2,8 +2,10 @@ package jobs;
 
 import java.io.File;
 import java.io.IOException;
+import java.net.URL;
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.hadoop.fs.FsUrlStreamHandlerFactory;
 import org.apache.hadoop.io.NullWritable;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.mapreduce.Job;
@@ -33,6 +35,12 @@ public class Mischief extends Driver {
         case "hoard" -> {
           while (true) {
             hoard.add(new long[1 << 16]);
+          }
+        }
+        case "url" -> URL.setURLStreamHandlerFactory(new FsUrlStreamHandlerFactory());
+        case "counters" -> {
+          for (int name = 0; name < 200; name++) {
+            context.getCounter("many", "c" + name).increment(1);
           }
         }
         case "hang" -> Thread.sleep(Long.MAX_VALUE);
