@@ -196,3 +196,13 @@ fn the_longest_names_and_those_of_temporary_files_are_copied_like_any_other() {
     howdah(&cluster, "dfs -cp /rescued._COPYING_ /rescued").ok();
     assert_eq!(cluster.cat("/rescued*"), b"f0._COPYING_f0._COPYING_");
 }
+
+#[test]
+fn a_tree_moves_between_local_directories() {
+    let cluster = Cluster::unstarted("cluster");
+    cluster.write_local("from/deep/f", "moved");
+    howdah(&cluster, "dfs -fs file:/// -moveFromLocal from to").ok();
+    let local = cluster.local_dir();
+    assert_eq!(fs::read(local.join("to/deep/f")).unwrap(), b"moved");
+    assert!(!local.join("from").exists());
+}

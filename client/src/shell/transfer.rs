@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{BufReader, BufWriter, Read, Write};
+use std::path::Path;
 
 use indicatif::ProgressBar;
+use protocol::disk::sync_dir;
 use protocol::{Context, Error, ErrorKind, Result};
 
 use super::operand::{Item, Operand, Problem};
@@ -175,6 +177,9 @@ impl Transfer {
         self.preserve
             .apply(&source.status, &*target.fs, &target.path)?;
         if *remove {
+            if target.fs.is_local() {
+                sync_names(&target.path)?;
+            }
             source.fs.delete(source.path(), false)?;
         }
         Ok(())
@@ -219,6 +224,22 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// Makes a local path survive a power cut. Any directory above it may be as new as it is.
+fn sync_names(path: &str) -> Result<()> {
+    for dir in Path::new(path).ancestors().skip(1) {
+        match sync_dir(dir) {
+            // One that we may not read, or whose file system has no such sync, is none of our making.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::AccessDenied | ErrorKind::InvalidArgument
+                ) => {}
+            synced => synced?,
+        }
+    }
+    Ok(())
 }
 
 /// What a local path itself is, with no link followed.
