@@ -9,7 +9,7 @@
 //! - it may be killed at any moment.
 //!
 //! Each connection has a thread, which makes plain blocking calls. The `store` decides who may write
-//! a replica, and `link` keeps the namenode informed.
+//! a replica, the `scrubber` looks for rot, and `link` keeps the namenode informed.
 
 mod block_checksum;
 mod commands;
@@ -17,6 +17,7 @@ mod copy;
 mod identity;
 mod link;
 mod receiver;
+mod scrubber;
 mod sender;
 mod server;
 mod store;
@@ -35,6 +36,7 @@ use protocol::{Context, Error, ErrorKind, Result, Settings};
 
 use identity::Identity;
 use link::Link;
+use scrubber::Scrubber;
 use store::Store;
 
 const ADDRESS: &str = "dfs.datanode.address";
@@ -46,6 +48,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let _lock = DirLock::acquire(dir)?;
     let secret = Secret::load(settings)?;
     let max_connections = settings.parse_or(MAX_CONNECTIONS, 4096)?;
+    let scrubber = Scrubber::new(settings, dir)?;
     let address = settings.get(ADDRESS).unwrap_or("127.0.0.1:0");
     let listener = TcpListener::bind(address).context(|| format!("cannot listen on {address}"))?;
 
@@ -66,6 +69,10 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let server_node = Arc::clone(&node);
     thread::Builder::new()
         .spawn(move || server::serve(&listener, &server_node, max_connections))?;
+    if let Some(scrubber) = scrubber {
+        let node = Arc::clone(&node);
+        thread::Builder::new().spawn(move || scrubber.run(&node.store))?;
+    }
     // Only the namenode needs to know the datanode's address, so there is none to pass on.
     runtime.block_on(link.maintain(&node, || ready(Settings::default())))
 }

@@ -54,17 +54,22 @@ impl Link {
             datanode,
             usage: Default::default(),
             replicas: Vec::new(),
+            corrupt: Vec::new(),
         };
         Ok(self.register(register).await?.cluster_id)
     }
 
     /// Stays registered, reports changes and fetches commands, until the namenode refuses us.
     pub async fn maintain(&self, node: &Arc<Node>, ready: impl FnOnce()) -> Result<()> {
-        let register = |datanode| Register {
-            cluster_id: Some(node.store.cluster_id().to_owned()),
-            datanode,
-            usage: node.store.usage(),
-            replicas: node.store.catalog().full_report(),
+        let register = |datanode| {
+            let (replicas, corrupt) = node.store.catalog().full_report();
+            Register {
+                cluster_id: Some(node.store.cluster_id().to_owned()),
+                datanode,
+                usage: node.store.usage(),
+                replicas,
+                corrupt,
+            }
         };
         let mut session = self.register(register).await?.session;
         ready();

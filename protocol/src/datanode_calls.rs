@@ -93,6 +93,8 @@ pub struct Register {
     pub usage: Usage,
     /// Every replica it holds. Whatever changes after this list was made goes in a [`Report`].
     pub replicas: Vec<Replica>,
+    /// Those of them that it has found to fail their checksums.
+    pub corrupt: Vec<Block>,
 }
 
 /// The answer to [`Register`].

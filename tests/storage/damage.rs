@@ -1,6 +1,7 @@
 //! Replicas that rot, shrink, vanish or come from elsewhere.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::common::{Cluster, wait_until};
@@ -10,9 +11,9 @@ use crate::{
 };
 
 fn flip(file: &Path, at: usize) {
-    let mut bytes = fs::read(file).unwrap();
-    bytes[at] ^= 0x10;
-    fs::write(file, bytes).unwrap();
+    let byte = fs::read(file).unwrap()[at] ^ 0x10;
+    let file = fs::File::options().write(true).open(file).unwrap();
+    file.write_all_at(&[byte], at as u64).unwrap();
 }
 
 #[test]
@@ -53,6 +54,40 @@ fn a_damaged_replica_is_never_served_and_is_replaced() {
             });
         }
     }
+}
+
+#[test]
+fn the_scrubber_finds_rot_that_nobody_reads() {
+    let cluster = Cluster::start(2, &["dfs.datanode.scan.period.hours=0.0001"]);
+    let (hdfs, content) = (connect(&cluster), noise(600_000));
+    write(&hdfs, "/twice", &content);
+    wait_until("both have reported", || {
+        last_block(&hdfs, "/twice").locs.len() == 2
+    });
+    let once = connect_with(&cluster, &["dfs.replication=1"]);
+    write(&once, "/once", &content);
+    let [twice, once] = ["/twice", "/once"].map(|path| {
+        let block = last_block(&hdfs, path);
+        let holder = datanode(&cluster, block.locs[0].node_name());
+        let file = replica_files(&holder, &block).remove(0);
+        let intact = fs::read(&file).unwrap();
+        flip(&file, 590_000);
+        (holder, file, intact)
+    });
+    wait_until("the rotten replica is replaced", || {
+        fs::read(&twice.1).is_ok_and(|bytes| bytes == twice.2)
+    });
+    wait_until("the only replica is marked", || {
+        last_block(&hdfs, "/once").corrupt
+    });
+
+    // The mark outlives the datanode, with no help from another round.
+    once.0.kill();
+    cluster
+        .howdah(["start", "-D", "dfs.datanode.scan.period.hours=-1"])
+        .ok();
+    assert!(last_block(&hdfs, "/once").corrupt);
+    assert!(once.1.exists());
 }
 
 #[test]

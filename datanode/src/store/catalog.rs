@@ -5,7 +5,7 @@ use std::mem;
 use std::num::NonZeroU64;
 
 use parking_lot::Mutex;
-use protocol::datanode_calls::{Change, Replica};
+use protocol::datanode_calls::{Block, Change, Replica, ReplicaState};
 use tokio::sync::Notify;
 
 /// One replica.
@@ -18,6 +18,8 @@ pub struct Entry {
     pub turn: Option<NonZeroU64>,
     /// The stamp of the recovery that froze it, or zero.
     pub frozen_for: u64,
+    /// Whether it was found to fail its checksums.
+    pub is_corrupt: bool,
 }
 
 impl Entry {
@@ -27,6 +29,7 @@ impl Entry {
             visible: replica.block.length,
             turn: None,
             frozen_for: 0,
+            is_corrupt: false,
         }
     }
 }
@@ -48,11 +51,28 @@ struct State {
 }
 
 impl Catalog {
-    /// Every replica. The changes so far are dropped, as the list includes them.
-    pub fn full_report(&self) -> Vec<Replica> {
+    /// Every replica, and the corrupt ones. The changes so far are dropped, as the lists include them.
+    pub fn full_report(&self) -> (Vec<Replica>, Vec<Block>) {
         let mut state = self.state.lock();
         state.changes.clear();
-        state.entries.values().map(|entry| entry.replica).collect()
+        let corrupt = state.entries.values().filter(|entry| entry.is_corrupt);
+        (
+            state.entries.values().map(|entry| entry.replica).collect(),
+            corrupt.map(|entry| entry.replica.block).collect(),
+        )
+    }
+
+    /// The finalized replicas whose ids are `first` or above, in order.
+    pub fn finalized_from(&self, first: u64) -> Vec<Block> {
+        let state = self.state.lock();
+        let replicas = state.entries.values().map(|entry| entry.replica);
+        let wanted = replicas.filter(|replica| {
+            replica.state == ReplicaState::Finalized && replica.block.id >= first
+        });
+        let mut blocks: Vec<_> = wanted.map(|replica| replica.block).collect();
+        drop(state);
+        blocks.sort_unstable_by_key(|block| block.id);
+        blocks
     }
 
     /// Waits for changes, and takes them all.
@@ -70,6 +90,18 @@ impl Catalog {
     pub fn note(&self, change: Change) {
         self.state.lock().changes.push(change);
         self.changed.notify_one();
+    }
+
+    /// Marks and reports a replica, unless another version has taken its place.
+    pub(super) fn condemn(&self, block: Block) {
+        let state = &mut *self.state.lock();
+        if let Some(entry) = state.entries.get_mut(&block.id)
+            && entry.replica.block.stamp == block.stamp
+        {
+            entry.is_corrupt = true;
+            state.changes.push(Change::Corrupt(block));
+            self.changed.notify_one();
+        }
     }
 
     pub(super) fn used_bytes(&self) -> u64 {

@@ -268,7 +268,7 @@ impl Store {
     /// Tells the namenode if `error` shows that `replica` is damaged.
     pub fn suspect(&self, replica: Replica, error: &Error) {
         if error.kind() == ErrorKind::Corrupt {
-            self.catalog.note(Change::Corrupt(replica.block));
+            self.catalog.condemn(replica.block);
         }
     }
 

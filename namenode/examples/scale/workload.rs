@@ -64,6 +64,7 @@ impl Workload {
                 ipc_port: port,
             };
             let call = Register {
+                corrupt: Vec::new(),
                 cluster_id: None,
                 datanode,
                 usage: USAGE,

@@ -39,6 +39,9 @@ pub struct BlockMap {
     unsettled: BTreeMap<(BlockId, NodeId), Unsettled>,
     /// How many of those are [`Unsettled::Copying`].
     copies: usize,
+    /// The stamps of replicas that fail their checksums. These outlast a datanode's session, or it
+    /// could bring one back as good, and a sound replica would be deleted as surplus.
+    corrupt: BTreeMap<(BlockId, NodeId), u64>,
     /// Blocks that may need repair.
     suspects: BTreeSet<BlockId>,
     survey: Survey,
@@ -73,6 +76,7 @@ impl BlockMap {
             building: BTreeMap::new(),
             unsettled: BTreeMap::new(),
             copies: 0,
+            corrupt: BTreeMap::new(),
             suspects: BTreeSet::new(),
             survey: Survey::default(),
             random: fastrand::Rng::with_seed(seed),
@@ -166,6 +170,32 @@ impl BlockMap {
             self.nodes.command(node, Command::Delete(id));
         }
         self.building.remove(&id);
+        self.corrupt
+            .extract_if((id, 0)..=(id, NodeId::MAX), |_, _| true)
+            .for_each(drop);
+    }
+
+    /// Keeps the marks of those corrupt replicas that a datanode's sorted full report still lists,
+    /// and adds those that the datanode has found itself.
+    pub fn renew_marks(
+        &mut self,
+        namespace: &Namespace,
+        node: NodeId,
+        replicas: &[Replica],
+        corrupt: &[Block],
+    ) {
+        let is_listed = |id| {
+            replicas
+                .binary_search_by_key(&id, |replica| replica.block.id)
+                .is_ok()
+        };
+        self.corrupt
+            .retain(|&(id, holder), _| holder != node || is_listed(id));
+        let known = corrupt
+            .iter()
+            .filter(|block| namespace.blocks().get(block.id).is_some());
+        self.corrupt
+            .extend(known.map(|block| ((block.id, node), block.stamp)));
     }
 
     /// Takes in what a datanode says it has. Returns whether the namespace can explain it.
@@ -187,14 +217,17 @@ impl BlockMap {
         if matches!(known, Some(Unsettled::Deleting | Unsettled::Corrupt)) {
             return true;
         }
+        let is_sound = self.corrupt.get(&(id, node)) != Some(&stamp);
         if let Some(replicas) = self.building.get_mut(&id) {
-            replicas.insert(node, Some(replica));
+            replicas.insert(node, is_sound.then_some(replica));
             return true;
         }
         let finalized = replica.state == ReplicaState::Finalized;
         if finalized && (stamp, length) == (record.stamp, record.length) {
-            self.set(id, node, None);
-            self.add_holder(id, node);
+            self.set(id, node, (!is_sound).then_some(Unsettled::Corrupt));
+            if is_sound {
+                self.add_holder(id, node);
+            }
             return true;
         }
         // A report from before an append can arrive after the append is committed.
@@ -226,11 +259,13 @@ impl BlockMap {
         } else if current && self.locations(id).contains(&node) {
             self.remove_holder(id, node);
             self.set(id, node, Some(Unsettled::Corrupt));
+            self.corrupt.insert((id, node), stamp);
             self.suspects.insert(id);
         }
     }
 
     pub fn handle_deleted(&mut self, node: NodeId, id: BlockId) {
+        self.corrupt.remove(&(id, node));
         if let Some(replicas) = self.building.get_mut(&id) {
             replicas.entry(node).and_modify(|replica| *replica = None);
         }

@@ -46,6 +46,8 @@ impl Namenode {
 
         call.replicas
             .sort_unstable_by_key(|replica| replica.block.id);
+        self.blocks
+            .renew_marks(&self.namespace, id, &call.replicas, &call.corrupt);
         let replicas = call.replicas.len();
         call.replicas
             .retain(|&replica| !self.blocks.handle_replica(&self.namespace, id, replica));

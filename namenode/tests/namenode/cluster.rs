@@ -5,14 +5,14 @@ use std::mem;
 use namenode::{CallId, Config, Image, Namenode, Origin, Time, Transaction, User};
 use protocol::datanode_calls::{Heartbeat, Register, Report};
 use protocol::hdfs::calls::{
-    Create, Delete, GetBlockLocations, GetFileInfo, GetListing, Mkdirs, Rename2, SetReplication,
-    Truncate, create_flag,
+    Create, Delete, GetBlockLocations, GetFileInfo, GetListing, Mkdirs, Rename2, ReportBadBlocks,
+    SetReplication, Truncate, create_flag,
 };
 use protocol::hdfs::{BlockTokens, FsPermission, HdfsFileStatus, LocatedBlock};
 use protocol::trust::Secret;
 use protocol::{ErrorKind, Result, Settings};
 
-use crate::datanode::{self, Node};
+use crate::datanode::{self, Node, Rot};
 use crate::writer::Writer;
 
 pub const BLOCK_BYTES: u64 = 8;
@@ -245,11 +245,19 @@ impl Cluster {
                 .keys()
                 .filter_map(|&id| node.replica(id))
                 .collect();
+            let found = node
+                .disk
+                .iter()
+                .filter(|(_, stored)| stored.rot == Rot::Found);
+            let corrupt = found
+                .map(|(&id, _)| node.replica(id).unwrap().block)
+                .collect();
             let register = Register {
                 cluster_id: None,
                 datanode: node.identity.clone(),
                 usage,
                 replicas,
+                corrupt,
             };
             self.nodes[index].session = Some(
                 self.step(|namenode| namenode.register(register))
@@ -296,6 +304,15 @@ impl Cluster {
             .locations
             .unwrap()
             .blocks)
+    }
+
+    /// Has a replica rot, and a reader tell the namenode.
+    pub fn rot(&mut self, located: &LocatedBlock, place: usize) {
+        let disk = &mut self.nodes[nodes_of(located)[place]].disk;
+        disk.get_mut(&located.b.block_id).unwrap().rot = Rot::Hidden;
+        let blocks = vec![located.only_on(&located.locs[place])];
+        self.call(Namenode::report_bad_blocks, &ReportBadBlocks { blocks })
+            .unwrap();
     }
 
     /// How many replicas lie on each datanode's disk.

@@ -22,6 +22,15 @@ pub struct Stored {
     pub bytes: Vec<u8>,
     pub state: ReplicaState,
     pub frozen_for: u64,
+    pub rot: Rot,
+}
+
+/// Whether a replica would fail its checksums.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rot {
+    None,
+    Hidden,
+    Found,
 }
 
 impl Node {
@@ -55,10 +64,28 @@ impl Node {
         self.commands.clear();
         for stored in self.disk.values_mut() {
             stored.frozen_for = 0;
+            if stored.rot == Rot::Found {
+                stored.rot = Rot::Hidden;
+            }
             if stored.state == ReplicaState::BeingWritten {
                 stored.state = ReplicaState::Interrupted;
             }
         }
+    }
+
+    /// Reads a replica through, and says whether it is sound.
+    pub fn scrub(&mut self, id: u64) -> bool {
+        let Some(stored) = self
+            .disk
+            .get_mut(&id)
+            .filter(|stored| stored.rot != Rot::None)
+        else {
+            return true;
+        };
+        stored.rot = Rot::Found;
+        self.changes
+            .push(Change::Corrupt(self.replica(id).unwrap().block));
+        false
     }
 
     pub fn replica(&self, id: u64) -> Option<Replica> {
@@ -91,12 +118,17 @@ impl Node {
                 bytes,
                 state: ReplicaState::BeingWritten,
                 frozen_for: 0,
+                rot: Rot::None,
             },
         );
     }
 
     pub fn finalize(&mut self, id: u64) {
-        self.disk.get_mut(&id).unwrap().state = ReplicaState::Finalized;
+        let stored = self.disk.get_mut(&id).unwrap();
+        stored.state = ReplicaState::Finalized;
+        if stored.rot == Rot::Found {
+            stored.rot = Rot::Hidden;
+        }
         self.changes
             .push(Change::Finalized(self.replica(id).unwrap().block));
     }
@@ -135,11 +167,12 @@ pub fn obey(nodes: &mut [Node], index: usize) {
             }
         }
         Some(Command::Copy { block, target }) => {
-            let is_whole = node.replica(block.id)
-                == Some(Replica {
-                    block,
-                    state: ReplicaState::Finalized,
-                });
+            let is_whole = node.scrub(block.id)
+                && node.replica(block.id)
+                    == Some(Replica {
+                        block,
+                        state: ReplicaState::Finalized,
+                    });
             let bytes = node.read(block).filter(|_| is_whole).map(<[u8]>::to_vec);
             let target = &mut nodes[target.uuid.parse::<usize>().unwrap()];
             match bytes.filter(|_| target.is_up && !target.disk.contains_key(&block.id)) {

@@ -6,7 +6,7 @@ use protocol::datanode_calls::{Change, Register, Usage};
 use protocol::hdfs::calls::{GetFsStats, ReportBadBlocks};
 
 use crate::cluster::{Cluster, assert_fails, nodes_of};
-use crate::datanode::Node;
+use crate::datanode::{Node, Rot};
 use crate::writer::Writer;
 
 /// How many blocks are under-replicated, corrupt and missing.
@@ -158,6 +158,41 @@ fn a_corrupt_replica_is_replaced_unless_none_is_good() {
 }
 
 #[test]
+fn a_corrupt_replica_does_not_come_back_as_good() {
+    let mut cluster = Cluster::start(2);
+    cluster.put("/f", 2, &[1; 160]);
+    for located in cluster.blocks("/f").unwrap() {
+        cluster.rot(
+            &located,
+            nodes_of(&located)
+                .iter()
+                .position(|&node| node == 0)
+                .unwrap(),
+        );
+    }
+    // The orders to delete are lost, and either replica of each block would now do.
+    cluster.nodes[0].kill();
+    cluster.nodes[0].is_up = true;
+    cluster.report(0);
+    cluster.set_replication("/f", 1).unwrap();
+    cluster.settle();
+    assert_eq!(cluster.replica_counts(), [0, 20]);
+}
+
+#[test]
+fn a_datanode_tells_a_new_namenode_of_the_rot_it_found() {
+    let mut cluster = Cluster::start(1);
+    cluster.put("/f", 1, b"x");
+    let id = cluster.blocks("/f").unwrap()[0].b.block_id;
+    cluster.nodes[0].disk.get_mut(&id).unwrap().rot = Rot::Hidden;
+    cluster.nodes[0].scrub(id);
+    cluster.restart_namenode();
+    cluster.wait(200);
+    assert_eq!(health(&mut cluster), [0, 1, 1]);
+    assert_eq!(cluster.replica_counts(), [1]);
+}
+
+#[test]
 fn a_restart_copies_nothing_and_holds_calls_only_until_a_datanode_is_back() {
     let mut cluster = Cluster::start(3);
     cluster.put("/f", 2, &[1; 80]);
@@ -213,6 +248,7 @@ fn another_clusters_datanode_is_refused() {
         datanode: Node::new(0).identity,
         usage: Usage::default(),
         replicas: Vec::new(),
+        corrupt: Vec::new(),
     };
     assert_fails(
         cluster.step(|namenode| namenode.register(call)),

@@ -66,6 +66,7 @@ fn complete_is_held_for_a_report_and_a_heartbeat_for_a_command() {
         identity, usage, ..
     } = Node::new(0);
     let register = Register {
+        corrupt: Vec::new(),
         cluster_id: None,
         datanode: identity,
         usage,

@@ -1,18 +1,20 @@
 //! Random clients and faults, checked against a model of what they were told.
 //!
-//! Datanodes die and return, commands and reports are delayed or lost, writers vanish, and the
-//! namenode restarts from its journal. Throughout, the tree must be the model's and no acknowledged
+//! Datanodes die and return, commands and reports are delayed or lost, replicas rot, writers
+//! vanish, and the namenode restarts from its journal.
+//! Throughout, the tree must be the model's and no acknowledged
 //! byte may be lost. Once the faults stop, every file must close and every block must have exactly
 //! the replicas it should. `HOWDAH_SEEDS=FIRST..END` runs other seeds, or replays one.
 
 use std::collections::BTreeMap;
-use std::{env, panic};
+use std::{env, mem, panic};
 
 use namenode::Namenode;
+use protocol::datanode_calls::{Replica, ReplicaState};
 use protocol::hdfs::calls::{Concat, GetFsStats, IsFileClosed, RecoverLease, Rename2};
 
 use crate::cluster::{Cluster, nodes_of};
-use crate::datanode;
+use crate::datanode::{self, Rot};
 use crate::writer::Writer;
 
 const STEPS: usize = 1500;
@@ -88,6 +90,8 @@ impl Simulation {
             174..177 => self.concat(),
             177..183 => self.set_replication(),
             183..188 => self.recover_lease(),
+            188..190 => self.rot(),
+            190 => self.scrub(node),
             _ => self.read(),
         }
         self.closing
@@ -114,6 +118,7 @@ impl Simulation {
         // Past the hard limit of leases, and then past every timeout of repair.
         self.cluster.advance(1_300_000);
         self.cluster.wait(130);
+        self.heal_rot();
         self.cluster.restart_namenode();
         let on_disk: usize = self.cluster.replica_counts().iter().sum();
         self.cluster.settle();
@@ -135,6 +140,63 @@ impl Simulation {
             .call(Namenode::get_fs_stats, &GetFsStats {})
             .unwrap();
         assert_eq!((stats.missing_blocks, stats.under_replicated), (0, 0));
+    }
+
+    /// Rot may remain only where no replica is sound. That is then mended by hand.
+    fn heal_rot(&mut self) {
+        (0..NODES).for_each(|node| self.scrub(node));
+        self.cluster.wait(10);
+        let mut is_sound = BTreeMap::new();
+        for node in &mut self.cluster.nodes {
+            for (&id, stored) in &mut node.disk {
+                let sound = mem::replace(&mut stored.rot, Rot::None) == Rot::None;
+                if stored.state == ReplicaState::Finalized {
+                    let other = is_sound.insert((id, stored.stamp), sound);
+                    assert_ne!(other, Some(!sound), "blk_{id} keeps a rotten replica");
+                }
+            }
+        }
+        self.cluster.restart_namenode();
+        self.cluster.wait(10);
+    }
+
+    /// A replica rots and is reported. Not even a new registration may make it good again.
+    fn rot(&mut self) {
+        let Some((path, _)) = self.any_file().filter(|(path, _)| self.is_closed(path)) else {
+            return;
+        };
+        let Some(located) = self
+            .random
+            .choice(self.cluster.blocks(&path).unwrap_or_default())
+        else {
+            return;
+        };
+        let (Some(&node), block) = (nodes_of(&located).first(), located.b.block()) else {
+            return;
+        };
+        let state = ReplicaState::Finalized;
+        if located.corrupt
+            || self.cluster.nodes[node].replica(block.id) != Some(Replica { block, state })
+        {
+            return;
+        }
+        self.cluster.rot(&located, 0);
+        if self.random.bool() {
+            self.cluster.nodes[node].session = None;
+            self.cluster.report(node);
+        }
+        for now in self.cluster.blocks(&path).unwrap_or_default() {
+            assert!(now.b != located.b || now.corrupt || !nodes_of(&now).contains(&node));
+        }
+    }
+
+    fn scrub(&mut self, node: usize) {
+        let node = &mut self.cluster.nodes[node];
+        if node.is_up {
+            for id in node.disk.keys().copied().collect::<Vec<_>>() {
+                node.scrub(id);
+            }
+        }
     }
 
     fn pass_time(&mut self) {

@@ -5,6 +5,8 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use rustix::io::Errno;
+
 use super::header;
 use crate::checksum::Checksum;
 use crate::{Error, Result};
@@ -164,6 +166,8 @@ impl ReplicaFile {
 fn read_at(file: &File, buffer: &mut [u8], position: u64) -> Result<()> {
     match file.read_exact_at(buffer, position) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(cut_short()),
+        // A bad sector loses the bytes as surely as a flipped bit.
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::IO) => Err(Error::corrupt(error)),
         read => Ok(read?),
     }
 }
