@@ -5,7 +5,7 @@ use protocol::datanode_calls::ReplicaState;
 use protocol::hdfs::{Access, DatanodeInfo};
 use protocol::transfer::{
     BlockOpResponse, ClientHeader, Connection, Fault, OpTransferBlock, OpWriteBlock, PACKET_BYTES,
-    Packet, PacketHeader, Pipeline, Stage,
+    Packet, PacketHeader, Patience, Pipeline, Stage,
 };
 
 use crate::Node;
@@ -35,7 +35,7 @@ pub fn send(node: &Node, mut header: ClientHeader, targets: &[DatanodeInfo]) -> 
         ..OpWriteBlock::default()
     };
     let stream = || -> Result<(), Fault> {
-        let mut pipeline = Pipeline::open(&node.pool, targets, op)?;
+        let mut pipeline = Pipeline::open(&node.pool, targets, op, Patience::WhileAlive)?;
         let mut packet = Packet::default();
         for run in file.runs(0..file.length(), PACKET_BYTES) {
             packet.header.offset = run.offset;

@@ -13,7 +13,8 @@ use protocol::checksum::Checksum;
 use protocol::datanode_calls::Block;
 use protocol::hdfs::Access;
 use protocol::transfer::{
-    BlockOpResponse, Connection, Fault, OpWriteBlock, Packet, Pipeline, PipelineAck, Stage, Status,
+    BlockOpResponse, Connection, Fault, OpWriteBlock, PROBE_AFTER, Packet, Patience, Pipeline,
+    PipelineAck, Stage, Status,
 };
 use protocol::{Error, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -43,7 +44,8 @@ pub fn write_block(
     let is_copy = matches!(stage, Stage::TransferUnfinished | Stage::TransferFinalized);
 
     let targets = op.targets.clone();
-    let mirror = (!targets.is_empty()).then(|| Pipeline::open(&node.pool, &targets, op));
+    let mirror = (!targets.is_empty())
+        .then(|| Pipeline::open(&node.pool, &targets, op, Patience::WhileAlive));
     let mirror = match mirror.transpose() {
         Ok(mirror) => mirror,
         Err(fault) => {
@@ -207,14 +209,15 @@ impl Receiver<'_> {
     }
 }
 
-/// Waits for the next packet, or for the ack that `mirror` has owed `since` then.
+/// Waits for the next packet, or for the ack that `mirror` has owed `since` then. One that is late
+/// is left to a plain read, which finds out whether the mirror lives.
 fn packet_comes_first(
     upstream: &Connection,
     mirror: &Connection,
     since: Instant,
 ) -> Result<bool, Fault> {
     let packet_is_here = !upstream.buffered().is_empty();
-    let patience = mirror.timeout().saturating_sub(since.elapsed());
+    let patience = PROBE_AFTER.saturating_sub(since.elapsed());
     let timeout = if packet_is_here {
         Duration::ZERO
     } else {
@@ -223,13 +226,8 @@ fn packet_comes_first(
     let timeout = Timespec::try_from(timeout).map_err(Error::other)?;
     let mut sockets = [mirror, upstream].map(|peer| PollFd::new(peer.socket(), PollFlags::IN));
     let ready = retry_on_intr(|| poll(&mut sockets, Some(&timeout))).map_err(io::Error::from)?;
-    if !sockets[0].revents().is_empty() {
-        Ok(false)
-    } else if patience.is_zero() || ready == 0 && !packet_is_here {
-        Err(downstream(Error::other("the datanode timed out").into()))
-    } else {
-        Ok(true)
-    }
+    let is_late = patience.is_zero() || ready == 0 && !packet_is_here;
+    Ok(sockets[0].revents().is_empty() && !is_late)
 }
 
 /// Names the datanode at fault to the sender.

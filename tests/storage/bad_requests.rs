@@ -8,7 +8,7 @@ use protocol::hdfs::calls::{DATANODE_PROTOCOL, GetFsStats};
 use protocol::hdfs::{LocatedBlock, Token};
 use protocol::transfer::{
     BaseHeader, ClientHeader, Op, OpBlockChecksum, OpReadBlock, OpTransferBlock, OpWriteBlock,
-    Packet, PacketHeader, Pipeline, Pool, Stage,
+    Packet, PacketHeader, Patience, Pipeline, Pool, Stage,
 };
 use protocol::{Error, ErrorKind, ipc, net};
 
@@ -16,7 +16,7 @@ use crate::common::{Cluster, wait_until};
 use crate::{assert_holds, begin, connect, last_block, read, write};
 
 fn refusal(block: &LocatedBlock, op: &impl Op) -> Error {
-    let started = Pool::default().start(&block.locs[0].id, op, net::TIMEOUT);
+    let started = Pool::default().start(&block.locs[0].id, op, net::TIMEOUT, Patience::Full);
     started.unwrap().0.check().unwrap_err()
 }
 
@@ -203,7 +203,8 @@ fn bad_packets_are_refused_and_never_stored() {
         (packet.header.offset, packet.header.data_len) = (4, 4);
         Checksum::default().compute(&packet.data, &mut packet.sums);
         spoil(&mut packet);
-        let mut pipeline = Pipeline::open(&Pool::default(), &block.locs, op.clone()).unwrap();
+        let mut pipeline =
+            Pipeline::open(&Pool::default(), &block.locs, op.clone(), Patience::Full).unwrap();
         pipeline.put(&packet).unwrap();
         let error = pipeline.next_ack().unwrap_err().error;
         assert!(error.message().contains(cause), "{error}");

@@ -5,6 +5,7 @@ mod common;
 
 mod bad_requests;
 mod damage;
+mod frozen;
 mod java;
 mod open_files;
 mod port_mapping;

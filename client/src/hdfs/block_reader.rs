@@ -8,7 +8,9 @@ use protocol::checksum::Checksum;
 use protocol::datanode_calls::{Replica, ReplicaState};
 use protocol::hdfs::{DatanodeId, DatanodeInfo, ExtendedBlock, LocatedBlock};
 use protocol::replica::{self, ReplicaFile};
-use protocol::transfer::{ClientHeader, ClientReadStatus, Connection, OpReadBlock, Status};
+use protocol::transfer::{
+    ClientHeader, ClientReadStatus, Connection, OpReadBlock, Patience, Status,
+};
 use protocol::{Error, Result, net};
 
 use super::cluster::Cluster;
@@ -43,13 +45,14 @@ impl BlockReader {
         block: &LocatedBlock,
         datanode: &DatanodeInfo,
         wanted: Range<u64>,
+        patience: Patience,
     ) -> Result<Self> {
         let local = cluster
             .is_local(datanode)
             .then(|| open_file(cluster, &block.b));
         let (checksum, via) = match local.flatten() {
             Some(file) => (file.checksum(), Via::File(file)),
-            None => Stream::open(cluster, block, &datanode.id, &wanted)?,
+            None => Stream::open(cluster, block, &datanode.id, &wanted, patience)?,
         };
         let end = wanted.end.next_multiple_of(checksum.chunk_bytes() as u64);
         Ok(Self {
@@ -124,6 +127,7 @@ impl Stream {
         block: &LocatedBlock,
         datanode: &DatanodeId,
         wanted: &Range<u64>,
+        patience: Patience,
     ) -> Result<(Checksum, Via)> {
         let op = OpReadBlock {
             header: ClientHeader {
@@ -133,7 +137,7 @@ impl Stream {
             offset: wanted.start,
             len: wanted.end - wanted.start,
         };
-        let (response, connection) = cluster.pool.start(datanode, &op, net::TIMEOUT)?;
+        let (response, connection) = cluster.pool.start(datanode, &op, net::TIMEOUT, patience)?;
         response.check()?;
         let info = response.read_info.unwrap_or_default();
         let checksum = info.checksum.checksum()?;

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use protocol::hdfs::calls::{AbandonBlock, AddBlock, UpdateBlockForPipeline, UpdatePipeline};
 use protocol::hdfs::{ExtendedBlock, LocatedBlock};
 use protocol::transfer::{
-    ClientHeader, Fault, HEARTBEAT_SEQNO, OpWriteBlock, Packet, PacketHeader, Pipeline, Stage,
+    ClientHeader, Fault, HEARTBEAT_SEQNO, OpWriteBlock, Packet, PacketHeader, Patience, Pipeline,
+    Stage,
 };
-use protocol::{Error, Result};
+use protocol::{Error, ErrorKind, Result};
 
 use super::cluster::{Cluster, no_replica};
 
@@ -55,6 +56,7 @@ impl BlockWriter {
         };
         let mut mere_suspects = request.exclude_nodes.len();
         let mut failure = None;
+        let (mut patience, mut may_thaw) = (Patience::WhileAlive, false);
         loop {
             let mut located = match cluster.call(&request) {
                 Ok(added) => added.block,
@@ -63,13 +65,20 @@ impl BlockWriter {
                     request.exclude_nodes.drain(..mem::take(&mut mere_suspects));
                     continue;
                 }
+                // With no other datanode, one that is frozen is worth waiting for.
+                Err(_) if may_thaw && patience == Patience::WhileAlive => {
+                    patience = Patience::Full;
+                    request.exclude_nodes.clear();
+                    continue;
+                }
                 Err(error) => return Err(failure.unwrap_or(error)),
             };
             located.b.num_bytes = 0;
-            let fault = match open_pipeline(file, &located, Stage::Create, 0, 0) {
+            let fault = match open_pipeline(file, &located, Stage::Create, 0, 0, patience) {
                 Ok(pipeline) => return Ok(Self::new(located, Ok(pipeline))),
                 Err(fault) => fault,
             };
+            may_thaw |= fault.error.kind() == ErrorKind::Unreachable;
             cluster.call(&AbandonBlock {
                 b: located.b,
                 src: file.path.clone(),
@@ -261,7 +270,11 @@ impl BlockWriter {
         })?;
         let stamp = renewed.block.b.generation_stamp;
         self.located.block_token = renewed.block.block_token;
-        match open_pipeline(file, &self.located, stage, stamp, self.sent_bytes) {
+        let patience = match self.located.locs.len() {
+            1 => Patience::Full,
+            _ => Patience::WhileAlive,
+        };
+        match open_pipeline(file, &self.located, stage, stamp, self.sent_bytes, patience) {
             Ok(pipeline) => self.pipeline = Ok(pipeline),
             Err(fault) => return Ok(Err(fault)),
         }
@@ -289,6 +302,7 @@ fn open_pipeline(
     stage: Stage,
     new_stamp: u64,
     sent_bytes: u64,
+    patience: Patience,
 ) -> Result<Pipeline, Fault> {
     let op = OpWriteBlock {
         header: ClientHeader {
@@ -303,5 +317,10 @@ fn open_pipeline(
         latest_generation_stamp: new_stamp,
         requested_checksum: file.cluster.checksum.into(),
     };
-    Pipeline::open(&file.cluster.pool, &located.locs, op)
+    let mut pipeline = Pipeline::open(&file.cluster.pool, &located.locs, op, patience)?;
+    // Once bytes are sent, the last datanode cannot be replaced.
+    if located.locs.len() == 1 {
+        pipeline.be_patient()?;
+    }
+    Ok(pipeline)
 }

@@ -4,7 +4,7 @@ use md5::{Digest, Md5};
 use protocol::checksum::CompositeCrc;
 use protocol::hdfs::{ChecksumType, LocatedBlock};
 use protocol::transfer::{
-    BlockChecksumOptions, BlockChecksumResponse, BlockChecksumType, OpBlockChecksum,
+    BlockChecksumOptions, BlockChecksumResponse, BlockChecksumType, OpBlockChecksum, Patience,
 };
 use protocol::{Context, Error, Result, net};
 
@@ -88,7 +88,10 @@ fn block_checksum(
         options: Some(BlockChecksumOptions { kind: kind as i32 }),
     };
     cluster.ask_any(&block.locs, |datanode| {
-        let (response, connection) = cluster.pool.start(datanode, &op, net::TIMEOUT)?;
+        let (response, connection) =
+            cluster
+                .pool
+                .start(datanode, &op, net::TIMEOUT, Patience::Full)?;
         response.check()?;
         cluster.pool.release(datanode, connection);
         let sum = response.checksum_response;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use protocol::checksum::MAX_CHUNK_BYTES;
 use protocol::hdfs::calls::{DATANODE_PROTOCOL, GetReplicaVisibleLength, ReportBadBlocks};
 use protocol::hdfs::{DatanodeInfo, LocatedBlock};
+use protocol::transfer::Patience;
 use protocol::{Context, Error, ErrorKind, Result, ipc};
 
 use super::block_reader::BlockReader;
@@ -30,8 +31,8 @@ pub struct Reader {
     buffer: Vec<u8>,
     /// The bytes of the file that the front of the buffer holds.
     buffered: Range<u64>,
-    /// The index of the block being read, and its reader.
-    current: Option<(usize, BlockReader)>,
+    /// The index of the block being read, the datanode it comes from, and its reader.
+    current: Option<(usize, DatanodeInfo, BlockReader)>,
 }
 
 impl Reader {
@@ -67,10 +68,11 @@ impl Reader {
         let index = self
             .blocks
             .partition_point(|block| block.range().end <= self.position);
-        let mut read = self.read_block(index, out);
-        // Replicas move, datanodes restart on other ports, and tokens expire.
-        if read.is_err() && self.refresh() {
-            read = self.read_block(index, out).or(read);
+        let mut read = self.read_block(index, out, Patience::WhileAlive);
+        // Replicas move, datanodes thaw or restart on other ports, and tokens expire.
+        if read.is_err() {
+            self.refresh();
+            read = self.read_block(index, out, Patience::Full).or(read);
         }
         let block = &self.blocks[index];
         let what = || {
@@ -84,26 +86,37 @@ impl Reader {
     }
 
     /// Reads on from the current replica, or else from the first that works.
-    fn read_block(&mut self, index: usize, out: &mut [u8]) -> Result<Range<u64>> {
+    fn read_block(
+        &mut self,
+        index: usize,
+        out: &mut [u8],
+        patience: Patience,
+    ) -> Result<Range<u64>> {
         let block = &self.blocks[index];
         let offset = self.position.checked_sub(block.offset);
         let offset = offset.ok_or_else(|| Error::other("the block before it is missing"))?;
-        // A failure here says little: a datanode gives up on a reader that pauses.
-        if let Some((current, reader)) = &mut self.current
+        if let Some((current, datanode, reader)) = &mut self.current
             && *current == index
             && reader.is_at(offset)
-            && let Ok(read) = reader.read(&self.cluster, out)
         {
-            return Ok(read);
+            match reader.read(&self.cluster, out) {
+                Ok(read) => return Ok(read),
+                Err(error) if error.kind() == ErrorKind::Unreachable => {
+                    self.cluster.suspect(datanode)
+                }
+                // This says little: a datanode gives up on a reader that pauses.
+                Err(_) => {}
+            }
         }
         self.current = None;
         let wanted = offset..self.fetch_end().min(block.range().end) - block.offset;
         let mut failure = no_replica();
         for datanode in self.cluster.rank(&block.locs) {
-            let reader = BlockReader::open(&self.cluster, block, datanode, wanted.clone());
+            let reader =
+                BlockReader::open(&self.cluster, block, datanode, wanted.clone(), patience);
             match reader.and_then(|mut reader| Ok((reader.read(&self.cluster, out)?, reader))) {
                 Ok((read, reader)) => {
-                    self.current = Some((index, reader));
+                    self.current = Some((index, datanode.clone(), reader));
                     return Ok(read);
                 }
                 Err(error) => {
@@ -123,10 +136,10 @@ impl Reader {
         }
     }
 
-    /// Takes the namenode's present view of our blocks, and says whether it had one.
-    fn refresh(&mut self) -> bool {
+    /// Takes the namenode's present view of our blocks, if it has one.
+    fn refresh(&mut self) {
         let Ok(located) = self.cluster.locate(&self.path) else {
-            return false;
+            return;
         };
         for fresh in located.blocks.into_iter().chain(located.last_block) {
             let index = self
@@ -137,7 +150,6 @@ impl Reader {
                 (block.locs, block.block_token) = (fresh.locs, fresh.block_token);
             }
         }
-        true
     }
 
     fn complain(&self, block: &LocatedBlock, datanode: &DatanodeInfo, error: &Error) {

@@ -1,12 +1,13 @@
 //! One socket of the block transfer protocol, at either end.
 
-use std::io::{self, BufRead, BufReader, IoSlice, Read, Write};
+use std::io::{self, BufRead, BufReader, IoSlice, Read};
 use std::net::TcpStream;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use prost::Message;
 
-use crate::{Error, Result, ipc, net};
+use super::socket::{Patience, Socket};
+use crate::{Error, Result, ipc};
 
 /// The largest message: room for a pipeline of hundreds of datanodes.
 const MAX_MESSAGE_BYTES: usize = 128 << 10;
@@ -16,24 +17,22 @@ const BUFFER_BYTES: usize = 16 << 10;
 /// A socket that buffers small reads and writes. Nothing small is sent before [`Self::flush`].
 #[derive(Debug)]
 pub struct Connection {
-    input: BufReader<TcpStream>,
+    input: BufReader<Socket>,
     output: Vec<u8>,
-    timeout: Duration,
 }
 
 impl Connection {
-    /// Takes over a socket that [`net::tune`] has set up.
+    /// Takes over a socket that [`crate::net::tune`] has set up.
     pub fn new(socket: TcpStream) -> Self {
         Self {
-            input: BufReader::with_capacity(BUFFER_BYTES, socket),
+            input: BufReader::with_capacity(BUFFER_BYTES, Socket::new(socket)),
             output: Vec::new(),
-            timeout: net::TIMEOUT,
         }
     }
 
     /// The socket, to wait on or to send a file to.
     pub fn socket(&self) -> &TcpStream {
-        self.input.get_ref()
+        &self.input.get_ref().stream
     }
 
     /// The bytes that have arrived and are not yet read.
@@ -43,17 +42,12 @@ impl Connection {
 
     /// How long the peer may keep a read or a write waiting.
     pub fn timeout(&self) -> Duration {
-        self.timeout
+        self.input.get_ref().timeout
     }
 
-    /// Changes [`Self::timeout`].
-    pub fn set_timeout(&mut self, timeout: Duration) -> io::Result<()> {
-        if timeout != self.timeout {
-            self.socket().set_read_timeout(Some(timeout))?;
-            self.socket().set_write_timeout(Some(timeout))?;
-            self.timeout = timeout;
-        }
-        Ok(())
+    /// Changes [`Self::timeout`], and whether a frozen peer is given all of it.
+    pub fn set_timeout(&mut self, timeout: Duration, patience: Patience) -> io::Result<()> {
+        self.input.get_mut().set_timeout(timeout, patience)
     }
 
     /// Waits for the peer's next byte, and leaves it unread. `None` means that the peer has closed.
@@ -117,20 +111,8 @@ impl Connection {
     }
 
     fn flush_with(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let started = Instant::now();
-        let mut parts = &mut [IoSlice::new(&self.output), IoSlice::new(bytes)][..];
-        IoSlice::advance_slices(&mut parts, 0);
-        while !parts.is_empty() {
-            // A write that times out after some progress reports only the progress.
-            if started.elapsed() >= self.timeout {
-                return Err(explain(io::ErrorKind::WouldBlock.into()));
-            }
-            match self.input.get_mut().write_vectored(parts) {
-                Ok(written) => IoSlice::advance_slices(&mut parts, written),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(explain(error)),
-            }
-        }
+        let parts = &mut [IoSlice::new(&self.output), IoSlice::new(bytes)];
+        self.input.get_mut().write_all(parts).map_err(explain)?;
         self.output.clear();
         Ok(())
     }

@@ -8,6 +8,7 @@ mod messages;
 mod packet;
 mod pipeline;
 mod pool;
+mod socket;
 
 pub use connection::Connection;
 pub use messages::{
@@ -18,6 +19,7 @@ pub use messages::{
 pub use packet::{HEARTBEAT_SEQNO, PACKET_BYTES, Packet};
 pub use pipeline::{Fault, Pipeline};
 pub use pool::Pool;
+pub use socket::{PROBE_AFTER, Patience};
 
 /// The first bytes of every request: version 28.
 pub const VERSION: [u8; 2] = [0, 28];

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::net::{RecvFlags, recv};
 
-use super::{Connection, OpWriteBlock, Packet, PipelineAck, Pool, Status};
+use super::{Connection, OpWriteBlock, Packet, Patience, PipelineAck, Pool, Status};
 use crate::hdfs::{DatanodeId, DatanodeInfo};
 use crate::{Error, net};
 
@@ -39,13 +39,18 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// Sets up a pipeline through `nodes`, which become the `targets` of `op`.
-    pub fn open(pool: &Pool, nodes: &[DatanodeInfo], mut op: OpWriteBlock) -> Result<Self, Fault> {
+    pub fn open(
+        pool: &Pool,
+        nodes: &[DatanodeInfo],
+        mut op: OpWriteBlock,
+        patience: Patience,
+    ) -> Result<Self, Fault> {
         let (first, targets) = nodes
             .split_first()
             .ok_or_else(|| Error::invalid("a pipeline needs a datanode"))?;
         op.targets = targets.to_vec();
         let timeout = net::TIMEOUT + TIMEOUT_PER_NODE * nodes.len() as u32;
-        let (response, connection) = pool.start(&first.id, &op, timeout)?;
+        let (response, connection) = pool.start(&first.id, &op, timeout, patience)?;
         if let Err(error) = response.check() {
             let is_bad =
                 |node: &DatanodeInfo| node.id.transfer_address() == response.first_bad_link;
@@ -57,6 +62,12 @@ impl Pipeline {
             first: first.id.clone(),
             nodes: nodes.len(),
         })
+    }
+
+    /// From now on, gives even a frozen datanode its whole timeout.
+    pub fn be_patient(&mut self) -> Result<(), Fault> {
+        let timeout = self.connection.timeout();
+        Ok(self.connection.set_timeout(timeout, Patience::Full)?)
     }
 
     /// The connection to the first datanode, to wait on.
@@ -112,7 +123,7 @@ impl Pipeline {
 
     /// A datanode that hung up may first have named another, in an ack that is still unread.
     fn blame(&mut self, error: Error) -> Fault {
-        if self.connection.socket().set_nonblocking(true).is_ok() {
+        if self.be_patient().is_ok() && self.connection.socket().set_nonblocking(true).is_ok() {
             while let Ok(ack) = self.connection.receive() {
                 if let Err(fault) = self.check(ack) {
                     return fault;

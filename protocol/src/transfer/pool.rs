@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{BlockOpResponse, Connection, Op, VERSION};
+use super::{BlockOpResponse, Connection, Op, Patience, VERSION};
 use crate::hdfs::DatanodeId;
 use crate::{Result, net};
 
@@ -74,9 +74,10 @@ impl Pool {
         datanode: &DatanodeId,
         op: &O,
         timeout: Duration,
+        patience: Patience,
     ) -> Result<(BlockOpResponse, Connection)> {
         let send = |mut connection: Connection| {
-            connection.set_timeout(timeout)?;
+            connection.set_timeout(timeout, patience)?;
             connection.put_bytes(&[VERSION[0], VERSION[1], O::CODE])?;
             connection.send(op)?;
             connection.peek()?.ok_or(io::ErrorKind::ConnectionReset)?;
