@@ -16,6 +16,7 @@ mod commands;
 mod copy;
 mod identity;
 mod link;
+mod pace;
 mod receiver;
 mod scrubber;
 mod sender;
@@ -36,6 +37,7 @@ use protocol::{Context, Error, ErrorKind, Result, Settings};
 
 use identity::Identity;
 use link::Link;
+use pace::Traffic;
 use scrubber::Scrubber;
 use store::Store;
 
@@ -65,6 +67,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         store: Store::open(dir, cluster_id)?,
         tokens: BlockTokens::new(&secret),
         pool: Pool::default(),
+        traffic: Traffic::default(),
     });
     let server_node = Arc::clone(&node);
     thread::Builder::new()
@@ -83,6 +86,7 @@ struct Node {
     tokens: BlockTokens,
     /// Connections to other datanodes.
     pool: Pool,
+    traffic: Traffic,
 }
 
 impl Node {

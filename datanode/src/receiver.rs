@@ -22,6 +22,7 @@ use rustix::io::retry_on_intr;
 use tracing::warn;
 
 use crate::Node;
+use crate::pace::Pace;
 use crate::server::Next;
 use crate::store::Writer;
 
@@ -43,6 +44,7 @@ pub fn write_block(
     let id = op.header.base.block.block_id;
     let is_copy = matches!(stage, Stage::TransferUnfinished | Stage::TransferFinalized);
 
+    let pace = node.traffic.pace(&op.header.client_name);
     let targets = op.targets.clone();
     let mirror = (!targets.is_empty())
         .then(|| Pipeline::open(&node.pool, &targets, op, Patience::WhileAlive));
@@ -66,6 +68,7 @@ pub fn write_block(
         writer,
         checksum,
         stage,
+        pace,
         nodes: 1 + targets.len(),
         unacked: VecDeque::new(),
     };
@@ -119,6 +122,7 @@ struct Receiver<'a> {
     writer: Writer<'a>,
     checksum: Checksum,
     stage: Stage,
+    pace: Pace<'a>,
     /// How many datanodes an ack speaks for.
     nodes: usize,
     unacked: VecDeque<Unacked>,
@@ -144,6 +148,7 @@ impl Receiver<'_> {
             if packet.header.last {
                 return self.acknowledge(true);
             }
+            self.pace.step();
         }
     }
 

@@ -14,6 +14,7 @@ use protocol::transfer::{
 use protocol::{Result, os};
 
 use crate::Node;
+use crate::pace::Pace;
 use crate::server::Next;
 
 /// Below this, copying the bytes costs less than a system call and a TCP segment of their own.
@@ -31,13 +32,20 @@ pub fn read_block(node: &Node, client: &mut Connection, op: &OpReadBlock) -> Res
         ..BlockOpResponse::default()
     });
     // A reader that has seen enough just hangs up.
-    let sent = send(&file, range, client).and_then(|()| client.receive::<ClientReadStatus>());
+    let pace = node.traffic.pace(&op.header.client_name);
+    let sent = send(&file, range, client, pace).and_then(|()| client.receive::<ClientReadStatus>());
     Ok(sent.map_or(Next::Close, |_| Next::Op))
 }
 
-fn send(file: &ReplicaFile, range: Range<u64>, client: &mut Connection) -> Result<()> {
+fn send(
+    file: &ReplicaFile,
+    range: Range<u64>,
+    client: &mut Connection,
+    mut pace: Pace,
+) -> Result<()> {
     let mut packet = Packet::default();
     for run in file.runs(range.clone(), PACKET_BYTES) {
+        pace.step();
         packet.header.offset = run.offset;
         packet.header.data_len = run.bytes as u32;
         file.read_sums(run, &mut packet.sums)?;

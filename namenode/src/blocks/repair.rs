@@ -14,6 +14,8 @@ use crate::namespace::{BlockId, Namespace, NodeId};
 /// How many copies may be under way, for each live datanode.
 const COPIES_PER_NODE: usize = 4;
 const COPY_TIMEOUT_MS: u64 = 120_000;
+/// A copy that yields to users may be this slow.
+const COPY_BYTES_PER_MS: u64 = 4_000;
 /// How long a repair that could not be made waits to be tried again.
 const RETRY_MS: u64 = 2_000;
 
@@ -173,7 +175,7 @@ impl BlockMap {
         for &target in &targets {
             let pick = self.random.usize(..self.holders(id).len());
             let source = self.holders(id)[pick];
-            let deadline_ms = now_ms + COPY_TIMEOUT_MS;
+            let deadline_ms = now_ms + COPY_TIMEOUT_MS + block.length / COPY_BYTES_PER_MS;
             self.set(
                 id,
                 target,
