@@ -10,7 +10,7 @@ use protocol::{Error, ErrorKind, Result};
 use crate::namespace::{BlockId, NodeId};
 
 /// A datanode that has missed two heartbeats is used last, before it is given up for dead.
-const SUSPECT_AFTER_MS: u64 = 2 * HEARTBEAT_HOLD.as_millis() as u64;
+pub const SUSPECT_AFTER_MS: u64 = 2 * HEARTBEAT_HOLD.as_millis() as u64;
 /// A datanode obeys commands in order, so a large deletion must leave gaps for other work.
 const DELETES_PER_HEARTBEAT: usize = 1000;
 
@@ -148,7 +148,7 @@ impl Datanodes {
         mem::take(&mut self.commanded)
     }
 
-    fn get(&self, id: NodeId) -> Option<&Node> {
+    pub fn get(&self, id: NodeId) -> Option<&Node> {
         self.nodes.get(usize::from(id))?.as_ref()
     }
 }

@@ -17,7 +17,7 @@ use protocol::datanode_calls::{Block, Command, Replica, ReplicaState};
 use smallvec::SmallVec;
 
 use datanodes::Datanodes;
-pub use datanodes::Node;
+pub use datanodes::{Node, SUSPECT_AFTER_MS};
 pub use placement::Placement;
 pub use repair::Health;
 use repair::Survey;

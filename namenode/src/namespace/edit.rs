@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Attributes, BlockId, BlockRecord, Children, Content, File, Inode, InodeId, Key, NameId,
-    Namespace, ROOT, Writer,
+    Namespace, NodeId, ROOT, Standing, Writer,
 };
 
 /// One change, with every decision already taken. The names and fields are the stored format.
@@ -41,6 +41,7 @@ pub enum Edit {
         to: InodeId,
     },
     IssueStamp(u64),
+    SetStanding(NodeId, Standing),
 }
 
 impl Namespace {
@@ -107,6 +108,9 @@ impl Namespace {
                 }
             }
             Edit::IssueStamp(stamp) => self.header.last_stamp = stamp,
+            Edit::SetStanding(node, standing) => {
+                self.header.standings.insert(node, standing);
+            }
         }
         Vec::new()
     }

@@ -8,7 +8,7 @@ mod edit;
 mod inode;
 mod records;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -49,6 +49,17 @@ struct Header {
     issued: Vec<Range<BlockId>>,
     last_inode: InodeId,
     last_stamp: u64,
+    #[serde(default)]
+    standings: BTreeMap<NodeId, Standing>,
+}
+
+/// What is expected of a datanode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    /// It has been away for so long that a start does not wait for it.
+    pub is_retired: bool,
+    /// An operator wants its replicas copied to others.
+    pub is_leaving: bool,
 }
 
 impl Namespace {
@@ -189,6 +200,20 @@ impl Namespace {
 
     pub(crate) fn datanodes(&self) -> &[String] {
         &self.header.datanodes
+    }
+
+    pub(crate) fn standing(&self, node: NodeId) -> Standing {
+        self.header
+            .standings
+            .get(&node)
+            .copied()
+            .unwrap_or_default()
+    }
+
+    /// The datanodes that are not retired.
+    pub(crate) fn expected_datanodes(&self) -> impl Iterator<Item = NodeId> {
+        let all = (0..=NodeId::MAX).take(self.header.datanodes.len());
+        all.filter(|&node| !self.standing(node).is_retired)
     }
 
     fn search(&self, children: &Children, name: &str) -> Result<Position, Position> {

@@ -59,9 +59,7 @@ impl Namenode {
             );
         }
 
-        if self.blocks.nodes.live_count() == self.namespace.datanodes().len() {
-            self.awaiting_until_ms = None;
-        }
+        self.set_retired(id, false);
         self.blocks.suspect_all();
         self.tick();
         Ok(Registered {
@@ -260,20 +258,6 @@ impl Namenode {
         self.blocks.nodes.of_session(session)
     }
 
-    pub(super) fn expire_datanodes(&mut self) {
-        let (now_ms, limit_ms) = (self.now.uptime_ms, self.config.dead_after_ms);
-        self.dismiss_where(|_, node| {
-            let is_dead = node.heard_ms + limit_ms < now_ms;
-            if is_dead {
-                tracing::warn!(
-                    "{} has gone silent; its replicas will be copied again",
-                    node.datanode.name
-                );
-            }
-            is_dead
-        });
-    }
-
     pub(super) fn live_among(&self, nodes: &[NodeId]) -> Vec<NodeId> {
         nodes
             .iter()
@@ -311,7 +295,7 @@ impl Namenode {
         Ok(id)
     }
 
-    fn dismiss_where(&mut self, is_gone: impl Fn(NodeId, &Node) -> bool) {
+    pub(super) fn dismiss_where(&mut self, is_gone: impl Fn(NodeId, &Node) -> bool) {
         let gone = self
             .blocks
             .nodes

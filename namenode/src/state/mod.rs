@@ -6,6 +6,7 @@
 //!
 //! A call that must wait for a datanode fails as `Retriable`, and can be made again as it was.
 
+mod absence;
 mod attributes;
 mod cluster;
 mod leases;
@@ -25,6 +26,7 @@ use protocol::hdfs::BlockTokens;
 use protocol::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
+use absence::Outage;
 pub use permissions::User;
 pub use receipts::CallId;
 use receipts::Receipts;
@@ -57,6 +59,8 @@ pub struct Namenode {
     lowest_new_block: BlockId,
     /// Until when the datanodes of earlier runs are waited for, unless all are back.
     awaiting_until_ms: Option<u64>,
+    outage: Option<Outage>,
+    started_ms: u64,
     /// The last count of damaged blocks, and until when it will do.
     health: (Health, u64),
     /// Set by an operator, until they clear it or the namenode restarts.
@@ -148,6 +152,8 @@ impl Namenode {
             blocks: BlockMap::new(&namespace, seed),
             lowest_new_block: now.unix_ms << 16,
             awaiting_until_ms: has_datanodes.then_some(now.uptime_ms + config.dead_after_ms),
+            outage: None,
+            started_ms: now.uptime_ms,
             renewals: HashMap::default(),
             recoveries: BTreeMap::new(),
             first_turns: HashMap::default(),
@@ -170,9 +176,7 @@ impl Namenode {
 
     /// Acts on what has timed out. To be called a few times a second.
     pub fn tick(&mut self) {
-        self.awaiting_until_ms
-            .take_if(|until_ms| *until_ms <= self.now.uptime_ms);
-        self.expire_datanodes();
+        self.handle_absences();
         if !self.is_in_safe_mode {
             self.expire_leases();
             self.pursue_recoveries();
@@ -253,8 +257,12 @@ impl Namenode {
         self.awaiting_until_ms.is_some()
     }
 
+    fn may_repair(&self) -> bool {
+        !self.is_awaiting_datanodes() && self.outage.is_none() && !self.is_in_safe_mode
+    }
+
     fn repair(&mut self, budget: usize) {
-        if !self.is_awaiting_datanodes() && !self.is_in_safe_mode {
+        if self.may_repair() {
             self.blocks
                 .repair(&self.namespace, budget, self.now.uptime_ms);
         }

@@ -38,6 +38,7 @@ pub struct Journal {
 
 struct Segment {
     file: File,
+    version: u8,
     marker: [u8; 8],
     end: u64,
     reserved: u64,
@@ -46,7 +47,8 @@ struct Segment {
 impl Journal {
     /// Makes transactions durable, with one sync.
     pub fn append(&mut self, transactions: &[Transaction]) -> Result<()> {
-        if self.segment.end >= SEGMENT_BYTES {
+        // An earlier release must find new edits under a new version, or it would call them damage.
+        if self.segment.end >= SEGMENT_BYTES || self.segment.version < VERSION {
             self.segment = Segment::create(&self.dir, self.cluster, self.txid + 1)?;
         }
         let appended = self.segment.append(transactions);
@@ -149,6 +151,7 @@ impl Segment {
         let file = File::options().write(true).open(path)?;
         Ok(Self {
             file,
+            version: VERSION,
             marker,
             end: HEADER_BYTES as u64,
             reserved: 0,
@@ -183,6 +186,7 @@ impl Segment {
         let file = File::options().write(true).open(path)?;
         Ok(Self {
             file,
+            version: bytes[0],
             marker,
             end,
             reserved: 0,

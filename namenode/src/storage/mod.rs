@@ -24,8 +24,8 @@ use mirror::Mirror;
 use crate::namespace::{Loader, Namespace, Record};
 use crate::{Image, Namenode};
 
-/// The first byte of every stored file and record.
-pub(crate) const VERSION: u8 = 1;
+/// The first byte of every stored file and record. Version 2 added the standing of datanodes.
+pub(crate) const VERSION: u8 = 2;
 
 /// How many transactions before the export stay in the journal. A start reads as many for their
 /// receipts, since their callers may not have had an answer.
@@ -158,7 +158,7 @@ impl Snapshots {
 /// What follows the version byte, unless that is a later release's.
 pub(crate) fn check_version(bytes: &[u8]) -> Result<&[u8]> {
     match bytes {
-        [VERSION, rest @ ..] => Ok(rest),
+        [1..=VERSION, rest @ ..] => Ok(rest),
         [] | [0, ..] => Err(Error::corrupt("it has no version")),
         [newer, ..] => Err(Error::new(
             ErrorKind::Unsupported,

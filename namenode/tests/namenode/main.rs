@@ -1,5 +1,6 @@
 //! The real state machine among simulated datanodes, its storage on a real disk, and its server.
 
+mod absence;
 mod cluster;
 mod datanode;
 mod namespace;

@@ -208,11 +208,11 @@ fn a_grown_journal_is_trimmed_to_an_export_and_keeps_its_receipts() {
 fn a_later_releases_files_are_refused_by_name() {
     let (whole, _) = layered(5);
     let dir = copy(whole.path());
-    change(&segments(dir.path())[0], |bytes| bytes[0] = 2);
-    assert_fails(open(dir.path()), Unsupported, "format version 2");
+    change(&segments(dir.path())[0], |bytes| bytes[0] = 3);
+    assert_fails(open(dir.path()), Unsupported, "format version 3");
     fs::remove_dir_all(whole.path().join("sled")).unwrap();
-    change(&whole.path().join("export"), |bytes| bytes[0] = 2);
-    assert_fails(open(whole.path()), Unsupported, "format version 2");
+    change(&whole.path().join("export"), |bytes| bytes[0] = 3);
+    assert_fails(open(whole.path()), Unsupported, "format version 3");
 }
 
 /// `version1/` is what the first release wrote for these calls. It must open in every later one.
@@ -236,9 +236,21 @@ fn the_first_releases_files_still_open() {
     cluster.call(Namenode::concat, &call).unwrap();
     cluster.rename("/d/b", "/b", false).unwrap();
     cluster.set_replication("/b", 3).unwrap();
+    let dir = copy(&golden);
+    let mut storage = open(dir.path()).unwrap();
+    assert!(cluster.namenode.matches(&storage.image));
+
+    cluster.restart_from(storage.image.clone());
+    cluster.nodes[2].kill();
+    cluster.wait(310);
+    sync(&mut storage, &mut cluster);
+    let versions = segments(dir.path())
+        .into_iter()
+        .map(|path| fs::read(path).unwrap()[0]);
+    assert_eq!(versions.collect::<Vec<_>>(), [1, 2]);
     assert!(
         cluster
             .namenode
-            .matches(&open(copy(&golden).path()).unwrap().image)
+            .matches(&open(copy(dir.path()).path()).unwrap().image)
     );
 }
