@@ -54,7 +54,7 @@ enum Command {
     Job(HadoopArgs),
     /// Check files, and show where their blocks lie
     Fsck(HadoopArgs),
-    /// Report on the datanodes
+    /// Look after the datanodes, and back up the namespace
     Dfsadmin(HadoopArgs),
     /// Copy trees between file systems, in parallel
     Distcp(HadoopArgs),
@@ -119,6 +119,9 @@ fn run(name: &str) -> Result<u8> {
         _ if name == "jps" => hadoop::jps(&args).map(|()| 0),
         [command, flag, options @ ..] if command == "namenode" && flag == "-format" => {
             cluster::format(options).map(|()| 0)
+        }
+        [command, flag, export] if command == "dfsadmin" && flag == "-restoreImage" => {
+            cluster::restore(export.as_ref()).map(|()| 0)
         }
         _ => Command::parse_from([name.to_owned()].into_iter().chain(args)).run(),
     }

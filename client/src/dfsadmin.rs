@@ -1,21 +1,28 @@
-//! `howdah dfsadmin`: the state of the datanodes, and of safe mode.
+//! `howdah dfsadmin`: the datanodes, safe mode, and exports of the namespace.
 
-use std::io::{Write, stdout};
+use std::io::{self, Write, stdout};
+use std::path::{self, Path};
 use std::thread;
 use std::time::Duration;
 
 use indicatif::HumanBytes;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use protocol::admin_calls::EXPORT_PATH;
+use protocol::disk::sync_dir;
 use protocol::hdfs::DatanodeInfo;
 use protocol::hdfs::calls::{DatanodeReportType, GetFsStats, SafeModeAction, SetSafeMode};
-use protocol::{Error, ErrorKind, Result};
+use protocol::{Context, Error, ErrorKind, Result};
+use tempfile::NamedTempFile;
 
+use crate::admin::Admin;
 use crate::hdfs::Hdfs;
 use crate::options::GenericOptions;
 
-const USAGE: &str =
-    "usage: howdah dfsadmin -report [-live] [-dead] | -safemode get|wait|enter|leave";
+const USAGE: &str = "usage: howdah dfsadmin -report [-live] [-dead]
+       howdah dfsadmin -safemode get|wait|enter|leave
+       howdah dfsadmin -fetchImage FILE|DIR
+       howdah dfsadmin -restoreImage FILE";
 
 /// HDFS's protocol has no call that waits for safe mode to end.
 const SAFE_MODE_RETRY: Duration = Duration::from_millis(100);
@@ -44,8 +51,30 @@ fn run(args: Vec<String>) -> Result<()> {
             report(&*connect()?, only)
         }
         ["-safemode", word] => safe_mode(&*connect()?, word),
+        ["-fetchImage", target] => fetch_image(&Admin::new(&options.settings)?, Path::new(target)),
         _ => Err(Error::invalid(USAGE)),
     }
+}
+
+fn fetch_image(admin: &Admin, target: &Path) -> Result<()> {
+    let mut target = path::absolute(target)?;
+    if target.is_dir() {
+        target.push(format!(
+            "export-{}",
+            Timestamp::now().strftime("%Y%m%dT%H%M%SZ")
+        ));
+    }
+    let mut export = admin.get(EXPORT_PATH)?;
+    let mut save = || {
+        let dir = target.parent().unwrap_or(&target);
+        let mut file = NamedTempFile::new_in(dir)?;
+        io::copy(&mut export, &mut file)?;
+        file.as_file().sync_all()?;
+        file.persist(&target).map_err(|failed| failed.error)?;
+        sync_dir(dir)
+    };
+    save().context(|| format!("cannot write {}", target.display()))?;
+    Ok(writeln!(stdout(), "{}", target.display())?)
 }
 
 fn safe_mode(hdfs: &Hdfs, word: &str) -> Result<()> {

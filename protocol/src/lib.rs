@@ -4,6 +4,7 @@
 //! ([`control`]). Two promises hold for every decoder here: bytes from outside never cause a panic
 //! or an unbounded allocation, and an [`Error`] keeps its kind from one process to the next.
 
+pub mod admin_calls;
 pub mod checksum;
 pub mod control;
 pub mod datanode_calls;

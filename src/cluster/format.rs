@@ -17,14 +17,7 @@ pub fn format(options: &[String]) -> Result<()> {
             .any(|option| option.eq_ignore_ascii_case(name))
     };
     let cluster = Cluster::locate()?;
-    if let Some(other) = cluster.other_conf_dir() {
-        return Err(Error::invalid(format!(
-            "HADOOP_CONF_DIR is {}, and only the cluster in {} can be formatted: \
-             if that is the one, unset it",
-            other.display(),
-            cluster.dir.display()
-        )));
-    }
+    cluster.require_chosen("formatted")?;
     // A setting or a file would name other storage than this erases.
     let names_storage = |option: &&String| {
         ["-D", "-conf", "-fs"]

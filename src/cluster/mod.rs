@@ -13,12 +13,14 @@ mod daemon;
 mod foreground;
 mod format;
 mod plan;
+mod restore;
 mod start;
 mod status;
 mod stop;
 
 pub use daemon::{Daemon, Role};
 pub use format::format;
+pub use restore::restore;
 pub use start::{StartOptions, start, start_detached};
 pub use status::status;
 pub use stop::stop;
@@ -79,6 +81,19 @@ impl Cluster {
         let dir = PathBuf::from(std::env::var_os("HADOOP_CONF_DIR").filter(|dir| !dir.is_empty())?);
         let real = |dir: &Path| dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
         (real(&dir) != real(&self.conf_dir())).then_some(dir)
+    }
+
+    /// Refuses to have this cluster `changed` while commands point at another.
+    fn require_chosen(&self, changed: &str) -> Result<()> {
+        match self.other_conf_dir() {
+            None => Ok(()),
+            Some(other) => Err(Error::invalid(format!(
+                "HADOOP_CONF_DIR is {}, and only the cluster in {} can be {changed}: \
+                 if that is the one, unset it",
+                other.display(),
+                self.dir.display()
+            ))),
+        }
     }
 
     /// The daemons that run now.

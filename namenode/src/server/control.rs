@@ -1,10 +1,14 @@
-//! The port that datanodes call.
+//! The port that datanodes and operators call.
 
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::get;
 use protocol::Result;
-use protocol::control::CallRouter;
+use protocol::admin_calls::EXPORT_PATH;
+use protocol::control::{CallRouter, stream};
 use protocol::datanode_calls::{Command, HEARTBEAT_HOLD, Heartbeat, Register, Registered, Report};
 
 use super::shared::Shared;
@@ -14,6 +18,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .call(register)
         .call(heartbeat)
         .call(report)
+        .route(EXPORT_PATH, get(export))
         .with_state(shared)
 }
 
@@ -52,4 +57,9 @@ async fn report(shared: Arc<Shared>, call: Report) -> Result<()> {
         reported
     });
     reported.await
+}
+
+async fn export(State(shared): State<Arc<Shared>>) -> Response {
+    let file = shared.export().await;
+    stream(|| file).await
 }

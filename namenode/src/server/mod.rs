@@ -68,13 +68,20 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         random()?,
         clock.now(),
     );
-    let shared = Arc::new(Shared::new(namenode, clock, journal.txid(), owner));
+    let (exporter, exports) = tokio::sync::mpsc::channel(1);
+    let shared = Arc::new(Shared::new(
+        namenode,
+        clock,
+        journal.txid(),
+        exporter,
+        owner,
+    ));
 
     let mut tasks = tokio::task::JoinSet::new();
     let context = runtime.enter();
     let writer = shared.clone();
     tasks.spawn_blocking(move || writer.write_journal(journal));
-    tasks.spawn(shared.clone().keep_snapshots(snapshots));
+    tasks.spawn(shared.clone().keep_snapshots(snapshots, exports));
     tasks.spawn(shared.clone().keep_time());
     tasks.spawn(protocol::control::serve(
         datanodes,

@@ -1,5 +1,6 @@
 //! The state machine behind its lock, and the rule that nothing leaves before it is durable.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{mem, process, thread};
@@ -7,7 +8,7 @@ use std::{mem, process, thread};
 use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
 use protocol::{Error, Result};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use super::clock::Clock;
 use crate::namespace::NodeId;
@@ -16,6 +17,9 @@ use crate::{Checkpoint, Journal, Namenode, Snapshots, Transaction};
 const TICK: Duration = Duration::from_millis(250);
 /// How long changes gather before they go to sled, where a page is then written once for them all.
 const CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
+
+/// Asks for an export, and is answered with its file.
+pub type ExportRequest = oneshot::Sender<Result<File>>;
 
 pub struct Shared {
     state: Mutex<State>,
@@ -26,6 +30,7 @@ pub struct Shared {
     pub progress: Notify,
     /// Notified when a datanode has commands.
     commanded: Mutex<HashMap<NodeId, Arc<Notify>>>,
+    exports: mpsc::Sender<ExportRequest>,
     /// The OS user that the namenode runs as.
     pub owner: String,
 }
@@ -40,7 +45,13 @@ struct State {
 }
 
 impl Shared {
-    pub fn new(namenode: Namenode, clock: Clock, txid: u64, owner: String) -> Self {
+    pub fn new(
+        namenode: Namenode,
+        clock: Clock,
+        txid: u64,
+        exports: mpsc::Sender<ExportRequest>,
+        owner: String,
+    ) -> Self {
         Self {
             state: Mutex::new(State {
                 namenode,
@@ -52,6 +63,7 @@ impl Shared {
             durable: watch::Sender::new(txid),
             progress: Notify::new(),
             commanded: Mutex::default(),
+            exports,
             owner,
         }
     }
@@ -61,6 +73,13 @@ impl Shared {
         let (value, txid) = self.apply(event);
         self.until_durable(txid).await;
         value
+    }
+
+    /// An export that has every change so far.
+    pub async fn export(&self) -> Result<File> {
+        let (request, answer) = oneshot::channel();
+        self.exports.send(request).await.map_err(Error::other)?;
+        answer.await.map_err(Error::other)?
     }
 
     /// What is notified when `node` is given commands.
@@ -83,9 +102,21 @@ impl Shared {
         }
     }
 
-    pub async fn keep_snapshots(self: Arc<Self>, mut snapshots: Snapshots) -> Result<()> {
+    pub async fn keep_snapshots(
+        self: Arc<Self>,
+        mut snapshots: Snapshots,
+        mut exports: mpsc::Receiver<ExportRequest>,
+    ) -> Result<()> {
+        let mut unsaved = 0;
         loop {
-            tokio::time::sleep(CHECKPOINT_DELAY).await;
+            let due = async {
+                self.until_durable(unsaved).await;
+                tokio::time::sleep(CHECKPOINT_DELAY).await;
+            };
+            let request = tokio::select! {
+                () = due => None,
+                request = exports.recv() => request,
+            };
             let (checkpoint, txid) = {
                 let state = &mut *self.state.lock();
                 (
@@ -94,11 +125,17 @@ impl Shared {
                 )
             };
             self.until_durable(txid).await;
-            let save = move || snapshots.save(checkpoint).map(|()| snapshots);
+            let save = move || -> Result<_> {
+                snapshots.save(checkpoint)?;
+                if let Some(request) = request {
+                    drop(request.send(snapshots.fresh_export()));
+                }
+                Ok(snapshots)
+            };
             snapshots = tokio::task::spawn_blocking(save)
                 .await
                 .map_err(Error::other)??;
-            self.until_durable(txid + 1).await;
+            unsaved = txid + 1;
         }
     }
 

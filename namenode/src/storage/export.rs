@@ -85,9 +85,11 @@ impl Input {
             file,
             crc: Hasher::new(),
         };
-        if check_version(&input.bytes(1 + MAGIC.len() as u64)?)? != MAGIC {
+        let head = input.bytes(1 + MAGIC.len() as u64)?;
+        if !head.ends_with(MAGIC) {
             return Err(Error::corrupt("it is no export"));
         }
+        check_version(&head)?;
         let txid = u64::from_be_bytes(input.array()?);
         Ok((input, txid))
     }

@@ -13,9 +13,10 @@ mod export;
 mod journal;
 mod mirror;
 
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use protocol::disk::DirLock;
+use protocol::disk::{DirLock, create_private_dir, sync_dir};
 use protocol::{Context, Error, ErrorKind, Result};
 
 pub use journal::Journal;
@@ -120,6 +121,23 @@ impl Storage {
             snapshots,
         })
     }
+
+    /// Gives `dir` the namespace of an export. What it held is moved to the path that is returned.
+    pub fn restore(dir: &Path, from: &Path) -> Result<PathBuf> {
+        let _lock = DirLock::acquire(dir)?;
+        let staged = dir.with_added_extension("restoring");
+        let replaced = dir.with_added_extension(format!("replaced-{}", protocol::now_ms()));
+        let what = || format!("cannot restore {}", from.display());
+        load(from).context(what)?;
+        create_private_dir(&staged)?;
+        let mut copy = File::create(staged.join(export::NAME))?;
+        std::io::copy(&mut File::open(from)?, &mut copy).context(what)?;
+        copy.sync_all()?;
+        sync_dir(&staged)?;
+        fs::rename(dir, &replaced)?;
+        fs::rename(staged, dir)?;
+        sync_dir(&dir.join("..")).map(|()| replaced)
+    }
 }
 
 impl Checkpoint {
@@ -147,6 +165,12 @@ impl Snapshots {
         Ok(())
     }
 
+    /// Writes an export, and opens it.
+    pub(crate) fn fresh_export(&self) -> Result<File> {
+        self.export()?;
+        Ok(File::open(self.dir.join(export::NAME))?)
+    }
+
     /// Writes an export from sled, so that calls need not wait, and trims the journal back to it.
     pub fn export(&self) -> Result<()> {
         let txid = self.mirror.txid();
@@ -172,11 +196,15 @@ pub(crate) fn check_version(bytes: &[u8]) -> Result<&[u8]> {
 fn rebuild(export: &Path, sled_dir: &Path) -> Result<(Mirror, Namespace, u64)> {
     let what = || format!("cannot read {}", export.display());
     // The old sled stays until the export has proved whole, in case it is all there is.
-    let mut loader = Loader::default();
-    export::read(export, |key, value| loader.add(key, value)).context(what)?;
-    let namespace = loader.finish().context(what)?;
+    let namespace = load(export).context(what)?;
     let mut mirror = Mirror::create(sled_dir)?;
     let txid = export::read(export, |key, value| mirror.restore(key, value)).context(what)?;
     mirror.apply(Vec::new(), txid)?;
     Ok((mirror, namespace, txid))
+}
+
+fn load(export: &Path) -> Result<Namespace> {
+    let mut loader = Loader::default();
+    export::read(export, |key, value| loader.add(key, value))?;
+    loader.finish()
 }
