@@ -16,8 +16,7 @@ use crate::hdfs::Hdfs;
 use crate::hdfs::status::entry_path;
 use crate::options::GenericOptions;
 
-const USAGE: &str =
-    "Usage: howdah fsck [PATH] [-files [-blocks [-locations | -racks]]] [-openforwrite]";
+const USAGE: &str = "Usage: howdah fsck [PATH] [-files [-blocks [-locations | -racks]]] [-openforwrite] [-list-corruptfileblocks]";
 
 /// Runs the command. The exit code is 0 for a healthy tree, 1 for a corrupt one and 255 for a failure.
 pub fn main(args: Vec<String>) -> u8 {
@@ -52,18 +51,29 @@ fn run(args: Vec<String>) -> Result<bool> {
         totals: Totals::default(),
         out: BufWriter::new(io::stdout().lock()),
     };
-    writeln!(
-        check.out,
-        "FSCK started by {user} (auth:SIMPLE) for path {path} at {}\n",
-        now()
-    )?;
+    if !check.options.list_corrupt {
+        writeln!(
+            check.out,
+            "FSCK started by {user} (auth:SIMPLE) for path {path} at {}\n",
+            now()
+        )?;
+    }
     if root.is_dir {
         check.directory(&path)?;
     } else {
         hdfs.for_each_entry(&path, true, |file| check.file(&path, file))?;
     }
 
-    let is_healthy = check.totals.missing + check.totals.corrupt == 0;
+    let damaged = check.totals.missing + check.totals.corrupt;
+    let is_healthy = damaged == 0;
+    if check.options.list_corrupt {
+        writeln!(
+            check.out,
+            "The filesystem under path '{path}' has {damaged} CORRUPT blocks"
+        )?;
+        check.out.flush()?;
+        return Ok(is_healthy);
+    }
     let verdict = if is_healthy { "HEALTHY" } else { "CORRUPT" };
     let racks: HashSet<_> = datanodes
         .iter()
@@ -90,6 +100,7 @@ struct Options {
     locations: bool,
     racks: bool,
     open_for_write: bool,
+    list_corrupt: bool,
 }
 
 impl Options {
@@ -102,6 +113,7 @@ impl Options {
                 "-locations" => options.locations = true,
                 "-racks" => options.racks = true,
                 "-openforwrite" => options.open_for_write = true,
+                "-list-corruptfileblocks" => options.list_corrupt = true,
                 _ if arg.starts_with('-') => {
                     return Err(Error::invalid(format!("Illegal option {arg}\n{USAGE}")));
                 }
@@ -113,6 +125,7 @@ impl Options {
                 _ => options.path = Some(arg.clone()),
             }
         }
+        options.files &= !options.list_corrupt;
         Ok(options)
     }
 }
@@ -169,6 +182,9 @@ impl<W: Write> Check<'_, W> {
             self.totals.open_files += 1;
             return Ok(());
         }
+        if self.options.list_corrupt {
+            return self.list_corrupt(path, &located.blocks);
+        }
         self.totals.files += 1;
         self.totals.bytes += file.length;
         let replication = file.block_replication;
@@ -199,6 +215,21 @@ impl<W: Write> Check<'_, W> {
                 self.block(index, block)?;
             }
             writeln!(self.out)?;
+        }
+        Ok(())
+    }
+
+    fn list_corrupt(&mut self, path: &str, blocks: &[LocatedBlock]) -> Result<()> {
+        for block in blocks.iter().filter(|block| live_replicas(block) == 0) {
+            if self.totals.corrupt == 0 {
+                let top = self.options.path.as_deref().unwrap_or("/");
+                writeln!(
+                    self.out,
+                    "The list of corrupt blocks under path '{top}' are:"
+                )?;
+            }
+            self.totals.corrupt += 1;
+            writeln!(self.out, "blk_{}\t{path}", block.b.block_id)?;
         }
         Ok(())
     }

@@ -108,6 +108,19 @@ fn the_only_replica_with_a_flipped_byte_gives_an_error_and_is_kept() {
         "{}",
         report.text()
     );
+    write(&hdfs, "/sound", b"x");
+    let list = |path| cluster.howdah(["fsck", path, "-list-corruptfileblocks"]);
+    let id = last_block(&hdfs, "/f").b.block_id;
+    let expected = format!(
+        "The list of corrupt blocks under path '/' are:\nblk_{id}\t/f\n\
+         The filesystem under path '/' has 1 CORRUPT blocks\n"
+    );
+    let listed = list("/");
+    assert_eq!((listed.code, listed.text()), (1, expected));
+    assert_eq!(
+        list("/sound").ok(),
+        "The filesystem under path '/sound' has 0 CORRUPT blocks\n"
+    );
 
     flip(&file, 4096 + 300_000);
     assert_holds(&hdfs, "/f", &content);
