@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use protocol::control::BlockingClient;
+use protocol::control::{BlockingClient, Call};
 use protocol::settings::keys;
 use protocol::trust::Secret;
 use protocol::{Error, Result, Settings};
@@ -28,6 +28,10 @@ impl Admin {
             client: BlockingClient::new(Secret::load(settings)?)?,
             address: address.to_owned(),
         })
+    }
+
+    pub fn call<C: Call>(&self, call: &C) -> Result<C::Reply> {
+        self.client.call(&self.address, call)
     }
 
     pub fn get(&self, path: &str) -> Result<impl Read + use<>> {

@@ -8,10 +8,12 @@ use std::time::Duration;
 use indicatif::HumanBytes;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use protocol::admin_calls::EXPORT_PATH;
+use protocol::admin_calls::{Decommission, EXPORT_PATH};
 use protocol::disk::sync_dir;
 use protocol::hdfs::DatanodeInfo;
-use protocol::hdfs::calls::{DatanodeReportType, GetFsStats, SafeModeAction, SetSafeMode};
+use protocol::hdfs::calls::{
+    AdminState, DatanodeReportType, GetFsStats, SafeModeAction, SetSafeMode,
+};
 use protocol::{Context, Error, ErrorKind, Result};
 use tempfile::NamedTempFile;
 
@@ -19,7 +21,8 @@ use crate::admin::Admin;
 use crate::hdfs::Hdfs;
 use crate::options::GenericOptions;
 
-const USAGE: &str = "usage: howdah dfsadmin -report [-live] [-dead]
+const USAGE: &str = "usage: howdah dfsadmin -report [-live] [-dead] [-decommissioning]
+       howdah dfsadmin -decommission|-recommission NODE
        howdah dfsadmin -safemode get|wait|enter|leave
        howdah dfsadmin -fetchImage FILE|DIR
        howdah dfsadmin -restoreImage FILE";
@@ -47,10 +50,20 @@ fn run(args: Vec<String>) -> Result<()> {
         file_systems.as_hdfs(&*fs).ok_or_else(not_hdfs)
     };
     match options.args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["-report", ref only @ ..] if only.iter().all(|flag| ["-live", "-dead"].contains(flag)) => {
+        ["-report", ref only @ ..]
+            if only
+                .iter()
+                .all(|flag| ["-live", "-dead", "-decommissioning"].contains(flag)) =>
+        {
             report(&*connect()?, only)
         }
         ["-safemode", word] => safe_mode(&*connect()?, word),
+        [flag @ ("-decommission" | "-recommission"), node] => {
+            Admin::new(&options.settings)?.call(&Decommission {
+                node: node.to_owned(),
+                is_leaving: flag == "-decommission",
+            })
+        }
         ["-fetchImage", target] => fetch_image(&Admin::new(&options.settings)?, Path::new(target)),
         _ => Err(Error::invalid(USAGE)),
     }
@@ -126,6 +139,11 @@ fn report(hdfs: &Hdfs, only: &[&str]) -> Result<()> {
     for (flag, title, which) in [
         ("-live", "Live", DatanodeReportType::Live),
         ("-dead", "Dead", DatanodeReportType::Dead),
+        (
+            "-decommissioning",
+            "Decommissioning",
+            DatanodeReportType::Decommissioning,
+        ),
     ] {
         let datanodes = hdfs.datanodes(which)?;
         if only.contains(&flag) || only.is_empty() && !datanodes.is_empty() {
@@ -149,6 +167,14 @@ fn describe(out: &mut impl Write, node: &DatanodeInfo) -> Result<()> {
         node.node_name()
     )?;
     writeln!(out, "Hostname: {}", node.id.host_name)?;
+    let status = match AdminState::try_from(node.admin_state) {
+        Ok(AdminState::Normal) => "Normal",
+        Ok(AdminState::DecommissionInProgress) => "Decommission in progress",
+        Ok(AdminState::Decommissioned) => "Decommissioned",
+        // Apache HDFS has two more states.
+        Err(_) => "In maintenance",
+    };
+    writeln!(out, "Decommission Status : {status}")?;
     writeln!(out, "Configured Capacity: {}", size(node.capacity))?;
     writeln!(out, "DFS Used: {}", size(node.dfs_used))?;
     writeln!(out, "Non DFS Used: {}", size(node.non_dfs_used))?;

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
 use std::time::Instant;
 
-use protocol::hdfs::calls::DatanodeReportType;
-use protocol::hdfs::{FileType, HdfsFileStatus, LocatedBlock};
+use protocol::hdfs::calls::{AdminState, DatanodeReportType};
+use protocol::hdfs::{DatanodeId, FileType, HdfsFileStatus, LocatedBlock};
 use protocol::{Error, ErrorKind, Result};
 
 use crate::fs::FileSystem;
@@ -48,6 +48,11 @@ fn run(args: Vec<String>) -> Result<bool> {
         hdfs: &hdfs,
         options,
         datanodes: datanodes.len() as u64,
+        leaving: datanodes
+            .iter()
+            .filter(|node| node.admin_state != AdminState::Normal as i32)
+            .map(|node| node.id.clone())
+            .collect(),
         totals: Totals::default(),
         out: BufWriter::new(io::stdout().lock()),
     };
@@ -150,6 +155,8 @@ struct Check<'a, W> {
     hdfs: &'a Hdfs,
     options: Options,
     datanodes: u64,
+    /// The live datanodes that are out of service. Their replicas can be read, but do not count.
+    leaving: Vec<DatanodeId>,
     totals: Totals,
     out: W,
 }
@@ -236,9 +243,14 @@ impl<W: Write> Check<'_, W> {
 
     /// Adds a block to the totals, and says what is wrong with it.
     fn count(&mut self, block: &LocatedBlock, replication: u32) -> Option<String> {
-        let (totals, live) = (&mut self.totals, live_replicas(block));
+        let leaving = block
+            .locs
+            .iter()
+            .filter(|node| self.leaving.contains(&node.id));
+        let live = live_replicas(block).saturating_sub(leaving.count() as u64);
+        let (totals, serving) = (&mut self.totals, self.datanodes - self.leaving.len() as u64);
         // A cluster with fewer nodes than a file asks for is healthy with a replica on each.
-        let wanted = self.datanodes.min(replication.into()).max(1);
+        let wanted = serving.min(replication.into()).max(1);
         totals.blocks += 1;
         totals.replicas += live;
         totals.wanted_replicas += wanted;

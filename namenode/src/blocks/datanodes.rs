@@ -19,6 +19,8 @@ const DELETES_PER_HEARTBEAT: usize = 1000;
 pub struct Datanodes {
     nodes: Vec<Option<Node>>,
     live: usize,
+    /// How many are live and not leaving.
+    serving: usize,
     /// Those that were given commands since this was last taken.
     commanded: BTreeSet<NodeId>,
 }
@@ -34,6 +36,8 @@ pub struct Node {
     pub heard_ms: u64,
     /// How many good replicas it holds.
     pub replicas: u64,
+    /// Whether it is being decommissioned. It is read from, but its replicas do not count.
+    is_leaving: bool,
     /// `None` once it is taken for dead.
     session: Option<Session>,
     commands: Vec<Command>,
@@ -45,6 +49,21 @@ impl Node {
     /// Whether it is registered, and has not been silent for too long.
     pub fn is_live(&self) -> bool {
         self.session.is_some()
+    }
+
+    /// Whether it is live, and not being decommissioned.
+    pub fn is_serving(&self) -> bool {
+        self.is_live() && !self.is_leaving
+    }
+
+    /// Whether `name` is its name or its `host:port`.
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        let datanode = &self.datanode;
+        let is_address = |(host, port): (&str, &str)| {
+            (host == datanode.ip || host == datanode.host)
+                && port.parse() == Ok(datanode.transfer_port)
+        };
+        name == datanode.name || name.rsplit_once(':').is_some_and(is_address)
     }
 
     pub(crate) fn is_suspect(&self, now_ms: u64) -> bool {
@@ -77,21 +96,30 @@ impl Datanodes {
             usage,
             heard_ms: now_ms,
             replicas: 0,
+            is_leaving: false,
             session: Some(session),
             commands: Vec::new(),
             deletes: VecDeque::new(),
         });
         self.live += 1;
+        self.count_in(id);
         session
     }
 
     /// Ends a live datanode's session. Its next full report says which commands are still needed.
     pub fn dismiss(&mut self, id: NodeId) {
+        self.count_out(id);
         let node = &mut self[id];
         (node.session, node.commands, node.deletes) = Default::default();
         self.live -= 1;
         // Its waiting heartbeat is to be refused at once.
         self.commanded.insert(id);
+    }
+
+    pub fn set_leaving(&mut self, id: NodeId, is_leaving: bool) {
+        self.count_out(id);
+        self[id].is_leaving = is_leaving;
+        self.count_in(id);
     }
 
     pub fn of_session(&self, session: Session) -> Result<NodeId> {
@@ -112,6 +140,14 @@ impl Datanodes {
 
     pub fn live(&self) -> impl Iterator<Item = (NodeId, &Node)> {
         self.iter().filter(|(_, node)| node.is_live())
+    }
+
+    pub fn serving(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+        self.iter().filter(|(_, node)| node.is_serving())
+    }
+
+    pub fn serving_count(&self) -> usize {
+        self.serving
     }
 
     pub fn live_count(&self) -> usize {
@@ -150,6 +186,18 @@ impl Datanodes {
 
     pub fn get(&self, id: NodeId) -> Option<&Node> {
         self.nodes.get(usize::from(id))?.as_ref()
+    }
+
+    fn count_in(&mut self, id: NodeId) {
+        if self[id].is_serving() {
+            self.serving += 1;
+        }
+    }
+
+    fn count_out(&mut self, id: NodeId) {
+        if self[id].is_serving() {
+            self.serving -= 1;
+        }
     }
 }
 

@@ -1,7 +1,5 @@
 //! Which datanodes get a new replica.
 
-use protocol::datanode_calls::Datanode;
-
 use super::{BlockMap, Node};
 use crate::namespace::NodeId;
 
@@ -21,7 +19,7 @@ impl BlockMap {
     /// As many of the wanted datanodes as there are.
     pub fn place(&mut self, wanted: &Placement, now_ms: u64) -> Vec<NodeId> {
         let eligible = |fit: &dyn Fn(&Node) -> bool| -> Vec<NodeId> {
-            let nodes = self.nodes.live();
+            let nodes = self.nodes.serving();
             let nodes = nodes.filter(|(id, node)| !wanted.excluded.contains(id) && fit(node));
             nodes.map(|(id, _)| id).collect()
         };
@@ -34,7 +32,7 @@ impl BlockMap {
 
         let mut chosen = Vec::new();
         for name in wanted.favored.iter().take(wanted.count) {
-            let named = |&id: &NodeId| answers_to(&self.nodes[id].datanode, name);
+            let named = |&id: &NodeId| self.nodes[id].answers_to(name);
             chosen.extend(
                 candidates
                     .iter()
@@ -49,11 +47,4 @@ impl BlockMap {
         }
         chosen
     }
-}
-
-fn answers_to(datanode: &Datanode, name: &str) -> bool {
-    let is_address = |(host, port): (&str, &str)| {
-        (host == datanode.ip || host == datanode.host) && port.parse() == Ok(datanode.transfer_port)
-    };
-    name == datanode.name || name.rsplit_once(':').is_some_and(is_address)
 }

@@ -119,12 +119,44 @@ impl BlockMap {
         }
     }
 
+    /// Whether a leaving datanode can be stopped with no block the worse for it.
+    pub fn is_drained(&self, namespace: &Namespace, node: NodeId) -> bool {
+        // A datanode that has just died must not lower what a block needs.
+        let staying = namespace
+            .expected_datanodes()
+            .filter(|&other| !namespace.standing(other).is_leaving);
+        let staying = staying.count().max(1);
+        let is_covered = |id| {
+            let replication = namespace.file(namespace.blocks()[id].file).replication;
+            self.serving_holders(id).count() >= staying.min(replication.into())
+        };
+        if !self.nodes.is_live(node) {
+            return namespace
+                .blocks()
+                .iter()
+                .all(|(id, _)| self.building.contains_key(&id) || is_covered(id));
+        }
+        let held = self
+            .holders
+            .iter()
+            .filter(|(_, holders)| holders.contains(&node));
+        let flawed = self.replicas_where(|other, _| other == node).into_iter();
+        !self
+            .building
+            .values()
+            .any(|replicas| replicas.contains_key(&node))
+            && held
+                .map(|(id, _)| id)
+                .chain(flawed.map(|(id, _)| id))
+                .all(is_covered)
+    }
+
     fn repair_block(&mut self, namespace: &Namespace, id: BlockId, now_ms: u64) {
         // With no good replica there is nothing to copy, and a flawed one is all that is left.
-        let good = self.holders(id).len();
-        if good == 0 {
+        if self.holders(id).is_empty() {
             return;
         }
+        let good = self.serving_holders(id).count();
         let wanted = self.wanted(namespace.file(namespace.blocks()[id].file).replication);
         let incoming =
             |state| matches!(state, Unsettled::Written { .. } | Unsettled::Copying { .. });
@@ -187,8 +219,8 @@ impl BlockMap {
             let target = self.nodes[target].datanode.clone();
             self.nodes.command(source, Command::Copy { block, target });
         }
-        let passed_over = excluded.len() + targets.len() < self.nodes.live_count();
-        if targets.len() < count && passed_over {
+        let is_passed_over = |(node, _)| !excluded.contains(&node) && !targets.contains(&node);
+        if targets.len() < count && self.nodes.serving().any(is_passed_over) {
             self.retry_later(now_ms);
         }
         targets.len()
@@ -196,10 +228,10 @@ impl BlockMap {
 
     /// The holders beyond `wanted`. They are ranked by a hash, so that all shed alike.
     fn surplus(&self, id: BlockId, wanted: usize) -> Vec<NodeId> {
-        if self.holders(id).len() <= wanted {
+        if self.serving_holders(id).count() <= wanted {
             return Vec::new();
         }
-        let mut holders = self.holders(id).to_vec();
+        let mut holders: Vec<_> = self.serving_holders(id).collect();
         holders.sort_by_key(|node| {
             let mut hasher = DefaultHasher::new();
             (id, node).hash(&mut hasher);
@@ -208,9 +240,14 @@ impl BlockMap {
         holders.split_off(wanted)
     }
 
+    fn serving_holders(&self, id: BlockId) -> impl Iterator<Item = NodeId> {
+        let holders = self.holders(id).iter().copied();
+        holders.filter(|&node| self.nodes[node].is_serving())
+    }
+
     /// A cluster with fewer datanodes than a file asks for is healthy with a replica on each.
     fn wanted(&self, replication: u16) -> usize {
-        usize::from(replication).min(self.nodes.live_count())
+        usize::from(replication).min(self.nodes.serving_count())
     }
 
     fn retry_later(&mut self, now_ms: u64) {

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
 use protocol::Result;
-use protocol::admin_calls::EXPORT_PATH;
+use protocol::admin_calls::{Decommission, EXPORT_PATH};
 use protocol::control::{CallRouter, stream};
 use protocol::datanode_calls::{Command, HEARTBEAT_HOLD, Heartbeat, Register, Registered, Report};
 
@@ -18,6 +18,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .call(register)
         .call(heartbeat)
         .call(report)
+        .call(decommission)
         .route(EXPORT_PATH, get(export))
         .with_state(shared)
 }
@@ -57,6 +58,10 @@ async fn report(shared: Arc<Shared>, call: Report) -> Result<()> {
         reported
     });
     reported.await
+}
+
+async fn decommission(shared: Arc<Shared>, call: Decommission) -> Result<()> {
+    shared.step(|namenode| namenode.decommission(&call)).await
 }
 
 async fn export(State(shared): State<Arc<Shared>>) -> Response {

@@ -6,9 +6,9 @@ use protocol::datanode_calls::{
     Change, Command, Heartbeat, Register, Registered, Replica, ReplicaState, Report, Session, Usage,
 };
 use protocol::hdfs::calls::{
-    DatanodeReportType, DatanodesResponse, DefaultsResponse, Done, FsStats, GetDatanodeReport,
-    GetFsReplicatedBlockStats, GetFsStats, GetServerDefaults, Outcome, ReplicatedBlockStats,
-    ReportBadBlocks, SafeModeAction, SetSafeMode,
+    AdminState, DatanodeReportType, DatanodesResponse, DefaultsResponse, Done, FsStats,
+    GetDatanodeReport, GetFsReplicatedBlockStats, GetFsStats, GetServerDefaults, Outcome,
+    ReplicatedBlockStats, ReportBadBlocks, SafeModeAction, SetSafeMode,
 };
 use protocol::hdfs::{ChecksumType, DatanodeInfo, FsServerDefaults};
 use protocol::{Error, Result};
@@ -43,6 +43,9 @@ impl Namenode {
             self.blocks
                 .nodes
                 .admit(id, call.datanode, call.usage, nonce, self.now.uptime_ms);
+        self.blocks
+            .nodes
+            .set_leaving(id, self.namespace.standing(id).is_leaving);
 
         call.replicas
             .sort_unstable_by_key(|replica| replica.block.id);
@@ -140,13 +143,17 @@ impl Namenode {
         _: Origin,
         call: &GetDatanodeReport,
     ) -> Result<DatanodesResponse> {
-        let is_wanted = |node: &&Node| match DatanodeReportType::try_from(call.report_type) {
-            Ok(DatanodeReportType::All) => true,
-            Ok(DatanodeReportType::Live) => node.is_live(),
-            Ok(DatanodeReportType::Dead) => !node.is_live(),
-            _ => false,
-        };
-        let describe = |node: &Node| {
+        let is_wanted =
+            |&(id, node): &(NodeId, &Node)| match DatanodeReportType::try_from(call.report_type) {
+                Ok(DatanodeReportType::All) => true,
+                Ok(DatanodeReportType::Live) => node.is_live(),
+                Ok(DatanodeReportType::Dead) => !node.is_live(),
+                Ok(DatanodeReportType::Decommissioning) => {
+                    self.admin_state(id) == AdminState::DecommissionInProgress
+                }
+                Err(_) => false,
+            };
+        let describe = |(id, node): (NodeId, &Node)| {
             let Usage {
                 capacity,
                 used,
@@ -163,10 +170,11 @@ impl Namenode {
                     .unix_ms
                     .saturating_sub(self.now.uptime_ms - node.heard_ms),
                 num_blocks: node.replicas as u32,
+                admin_state: self.admin_state(id) as i32,
                 ..DatanodeInfo::from(&node.datanode)
             }
         };
-        let nodes = self.blocks.nodes.iter().map(|(_, node)| node);
+        let nodes = self.blocks.nodes.iter();
         Ok(DatanodesResponse {
             datanodes: nodes.filter(is_wanted).map(describe).collect(),
         })

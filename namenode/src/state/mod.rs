@@ -7,6 +7,7 @@
 //! A call that must wait for a datanode fails as `Retriable`, and can be made again as it was.
 
 mod absence;
+mod admin;
 mod attributes;
 mod cluster;
 mod leases;

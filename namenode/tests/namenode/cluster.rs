@@ -3,10 +3,12 @@
 use std::mem;
 
 use namenode::{CallId, Config, Image, Namenode, Origin, Time, Transaction, User};
+use protocol::admin_calls::Decommission;
 use protocol::datanode_calls::{Heartbeat, Register, Report};
 use protocol::hdfs::calls::{
-    Create, Delete, GetBlockLocations, GetFileInfo, GetListing, Mkdirs, Rename2, ReportBadBlocks,
-    SetReplication, Truncate, create_flag,
+    AdminState, Create, DatanodeReportType, Delete, GetBlockLocations, GetDatanodeReport,
+    GetFileInfo, GetListing, Mkdirs, Rename2, ReportBadBlocks, SetReplication, Truncate,
+    create_flag,
 };
 use protocol::hdfs::{BlockTokens, FsPermission, HdfsFileStatus, LocatedBlock};
 use protocol::trust::Secret;
@@ -304,6 +306,26 @@ impl Cluster {
             .locations
             .unwrap()
             .blocks)
+    }
+
+    pub fn decommission(&mut self, node: usize, is_leaving: bool) -> Result<()> {
+        let node = format!("node{node}");
+        self.step(|namenode| namenode.decommission(&Decommission { node, is_leaving }))
+    }
+
+    /// The datanodes that the namenode says can be stopped.
+    pub fn decommissioned(&mut self) -> Vec<usize> {
+        let call = GetDatanodeReport {
+            report_type: DatanodeReportType::All as i32,
+        };
+        let nodes = self
+            .call(Namenode::get_datanode_report, &call)
+            .unwrap()
+            .datanodes
+            .into_iter();
+        let done = nodes.filter(|node| node.admin_state == AdminState::Decommissioned as i32);
+        done.map(|node| node.id.datanode_uuid.parse().unwrap())
+            .collect()
     }
 
     /// Has a replica rot, and a reader tell the namenode.

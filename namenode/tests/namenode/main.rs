@@ -1,6 +1,7 @@
 //! The real state machine among simulated datanodes, its storage on a real disk, and its server.
 
 mod absence;
+mod admin;
 mod cluster;
 mod datanode;
 mod namespace;

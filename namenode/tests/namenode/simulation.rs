@@ -1,6 +1,6 @@
 //! Random clients and faults, checked against a model of what they were told.
 //!
-//! Datanodes die and return, commands and reports are delayed or lost, replicas rot, writers
+//! Datanodes die, leave and return, commands and reports are delayed or lost, replicas rot, writers
 //! vanish, and the namenode restarts from its journal.
 //! Throughout, the tree must be the model's and no acknowledged
 //! byte may be lost. Once the faults stop, every file must close and every block must have exactly
@@ -92,6 +92,7 @@ impl Simulation {
             183..188 => self.recover_lease(),
             188..190 => self.rot(),
             190 => self.scrub(node),
+            191 => drop(self.cluster.decommission(node, self.random.u32(..3) == 0)),
             _ => self.read(),
         }
         self.closing
@@ -115,6 +116,7 @@ impl Simulation {
             .iter_mut()
             .for_each(|node| node.is_up = true);
         self.cluster.wait(2);
+        (0..NODES).for_each(|node| self.cluster.decommission(node, false).unwrap());
         // Past the hard limit of leases, and then past every timeout of repair.
         self.cluster.advance(1_300_000);
         self.cluster.wait(130);
@@ -438,6 +440,12 @@ impl Simulation {
             assert!(
                 replicas.iter().all(|&bytes| bytes == expected),
                 "{block:?} of {path} is wrong"
+            );
+            let leavers = self.cluster.decommissioned();
+            let holders = nodes_of(&located);
+            assert!(
+                holders.is_empty() || holders.iter().any(|node| !leavers.contains(node)),
+                "{block:?} is only on decommissioned datanodes"
             );
             self.bytes_checked += expected.len();
         }

@@ -84,6 +84,7 @@ calls! {
 
 enums! {
     DatanodeReportType { All = 1, Live = 2, Dead = 3, Decommissioning = 4 }
+    AdminState { Normal = 0, DecommissionInProgress = 1, Decommissioned = 2 }
     SafeModeAction { Leave = 1, Enter = 2, Get = 3, ForceExit = 4 }
 }
 

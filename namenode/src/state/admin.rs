@@ -1,0 +1,55 @@
+//! An operator's calls about datanodes.
+
+use protocol::admin_calls::Decommission;
+use protocol::hdfs::calls::AdminState;
+use protocol::{Error, Result};
+
+use super::{Namenode, not_found};
+use crate::namespace::{Edit, NodeId, Standing};
+
+impl Namenode {
+    /// Starts to copy a datanode's replicas to the others, or lets them count again.
+    pub fn decommission(&mut self, call: &Decommission) -> Result<()> {
+        let (name, is_leaving) = (&call.node, call.is_leaving);
+        self.require_writable("change the service of", name)?;
+        let named = self
+            .blocks
+            .nodes
+            .iter()
+            .filter(|(_, node)| node.answers_to(name));
+        let named: Vec<_> = named.map(|(id, _)| id).collect();
+        if named.is_empty() {
+            return Err(not_found(format!(
+                "no datanode is called {name}: `howdah dfsadmin -report` lists them"
+            )));
+        }
+        if is_leaving
+            && self
+                .blocks
+                .nodes
+                .serving()
+                .all(|(id, _)| named.contains(&id))
+        {
+            return Err(Error::invalid(format!(
+                "without {name}, no live datanode would be in service"
+            )));
+        }
+        for id in named {
+            let old = self.namespace.standing(id);
+            self.edit(Edit::SetStanding(id, Standing { is_leaving, ..old }));
+            self.blocks.nodes.set_leaving(id, is_leaving);
+        }
+        self.blocks.suspect_all();
+        Ok(())
+    }
+
+    pub(super) fn admin_state(&self, node: NodeId) -> AdminState {
+        if !self.namespace.standing(node).is_leaving {
+            AdminState::Normal
+        } else if self.blocks.is_drained(&self.namespace, node) {
+            AdminState::Decommissioned
+        } else {
+            AdminState::DecommissionInProgress
+        }
+    }
+}

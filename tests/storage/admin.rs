@@ -1,0 +1,31 @@
+//! What operators do with datanodes.
+
+use crate::common::{Cluster, wait_until};
+use crate::{MIB, assert_holds, connect, datanode, noise, write};
+
+#[test]
+fn a_decommissioned_datanode_can_be_stopped() {
+    let cluster = Cluster::start(2, &["dfs.blocksize=256k", "dfs.replication=1"]);
+    let (hdfs, content) = (connect(&cluster), noise(MIB));
+    write(&hdfs, "/f", &content);
+    let is_done = || {
+        cluster
+            .howdah(["dfsadmin", "-report"])
+            .ok()
+            .contains("Decommission Status : Decommissioned")
+    };
+    cluster.howdah(["dfsadmin", "-decommission", "node1"]).ok();
+    wait_until("it is drained", is_done);
+    cluster
+        .howdah(["dfsadmin", "-decommission", "node2"])
+        .fails("no live datanode would be in service");
+    let report = cluster.howdah(["fsck", "/"]).ok();
+    assert!(report.contains("Over-replicated blocks:\t0 "), "{report}");
+
+    datanode(&cluster, "node1").kill();
+    assert_holds(&hdfs, "/f", &content);
+    cluster.restart();
+    assert!(is_done());
+    cluster.howdah(["dfsadmin", "-recommission", "node1"]).ok();
+    assert!(!is_done());
+}
