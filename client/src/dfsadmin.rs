@@ -167,6 +167,9 @@ fn describe(out: &mut impl Write, node: &DatanodeInfo) -> Result<()> {
         node.node_name()
     )?;
     writeln!(out, "Hostname: {}", node.id.host_name)?;
+    if node.location != "/default-rack" {
+        writeln!(out, "Rack: {}", node.location)?;
+    }
     let status = match AdminState::try_from(node.admin_state) {
         Ok(AdminState::Normal) => "Normal",
         Ok(AdminState::DecommissionInProgress) => "Decommission in progress",

@@ -18,6 +18,8 @@ use crate::Node;
 use crate::commands::Commands;
 
 const HOST_NAME: &str = "dfs.datanode.hostname";
+/// Followed by a node's name, so that one file of settings can serve every node.
+const RACK_OF: &str = "howdah.rack.";
 /// How often a namenode that is down is tried. Nothing can tell us when it is back.
 const RETRY_DELAY: Duration = Duration::from_millis(25);
 
@@ -26,8 +28,7 @@ pub struct Link {
     namenode: String,
     uuid: String,
     listening: SocketAddr,
-    name: Option<String>,
-    host: Option<String>,
+    settings: Settings,
 }
 
 impl Link {
@@ -42,8 +43,7 @@ impl Link {
             namenode: settings.require(keys::NAMENODE_CONTROL_ADDRESS)?.to_owned(),
             uuid: uuid.to_owned(),
             listening,
-            name: settings.get(keys::NODE_NAME).map(str::to_owned),
-            host: settings.get(HOST_NAME).map(str::to_owned),
+            settings: settings.clone(),
         })
     }
 
@@ -105,10 +105,18 @@ impl Link {
     fn describe(&self, towards_namenode: IpAddr) -> Datanode {
         let ip = Some(self.listening.ip()).filter(|ip| !ip.is_unspecified());
         let ip = ip.unwrap_or(towards_namenode).to_string();
-        let host = self.host.clone().unwrap_or_else(|| ip.clone());
+        let host = self.settings.get(HOST_NAME).unwrap_or(&ip).to_owned();
+        let name = self.settings.get(keys::NODE_NAME).unwrap_or(&host);
+        let rack = self
+            .settings
+            .get(&format!("{RACK_OF}{name}"))
+            .unwrap_or_default();
+        // Hadoop's clients refuse a rack that does not start with a slash, or ends with one.
+        let rack = Some(rack.trim_matches('/')).filter(|rack| !rack.is_empty());
         Datanode {
             uuid: self.uuid.clone(),
-            name: self.name.clone().unwrap_or_else(|| host.clone()),
+            name: name.to_owned(),
+            rack: format!("/{}", rack.unwrap_or("default-rack")),
             ip,
             host,
             transfer_port: self.listening.port(),

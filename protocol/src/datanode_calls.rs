@@ -56,6 +56,8 @@ pub struct Datanode {
     pub uuid: String,
     /// The name it shares with the tasktracker beside it.
     pub name: String,
+    /// The rack it stands in, such as `/rack1`.
+    pub rack: String,
     /// The address that clients dial.
     pub ip: String,
     /// The host name that clients dial if they prefer names.

@@ -29,3 +29,20 @@ fn a_decommissioned_datanode_can_be_stopped() {
     cluster.howdah(["dfsadmin", "-recommission", "node1"]).ok();
     assert!(!is_done());
 }
+
+#[test]
+fn a_rack_of_one_node_has_a_replica_of_every_block() {
+    let cluster = Cluster::start(
+        3,
+        &[
+            "dfs.blocksize=64k",
+            "dfs.replication=2",
+            "howdah.rack.node3=far",
+        ],
+    );
+    cluster.put("/f", noise(MIB));
+    let report = cluster
+        .howdah(["fsck", "/f", "-files", "-blocks", "-racks"])
+        .ok();
+    assert_eq!(report.matches("/far/").count(), 16, "{report}");
+}

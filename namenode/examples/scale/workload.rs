@@ -58,6 +58,7 @@ impl Workload {
             let datanode = Datanode {
                 uuid: name.clone(),
                 name,
+                rack: "/default-rack".to_owned(),
                 host: ip.clone(),
                 ip,
                 transfer_port: port,

@@ -1,6 +1,6 @@
 //! The datanodes that are registered, and the commands that wait for them.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 use std::ops::{Index, IndexMut};
 
@@ -21,6 +21,8 @@ pub struct Datanodes {
     live: usize,
     /// How many are live and not leaving.
     serving: usize,
+    /// How many of those each rack has, if any.
+    racks: BTreeMap<String, usize>,
     /// Those that were given commands since this was last taken.
     commanded: BTreeSet<NodeId>,
 }
@@ -150,6 +152,18 @@ impl Datanodes {
         self.serving
     }
 
+    pub fn rack(&self, id: NodeId) -> &str {
+        &self[id].datanode.rack
+    }
+
+    /// The rack that all of `nodes` stand in, if they do and there are others to choose from.
+    pub fn only_rack(&self, nodes: impl IntoIterator<Item = NodeId>) -> Option<&str> {
+        let mut racks = nodes.into_iter().map(|id| self.rack(id));
+        racks
+            .next()
+            .filter(|&first| self.racks.len() > 1 && racks.all(|rack| rack == first))
+    }
+
     pub fn live_count(&self) -> usize {
         self.live
     }
@@ -191,12 +205,18 @@ impl Datanodes {
     fn count_in(&mut self, id: NodeId) {
         if self[id].is_serving() {
             self.serving += 1;
+            *self.racks.entry(self.rack(id).to_owned()).or_default() += 1;
         }
     }
 
     fn count_out(&mut self, id: NodeId) {
         if self[id].is_serving() {
             self.serving -= 1;
+            let gone = self.rack(id).to_owned();
+            self.racks.retain(|rack, nodes| {
+                *nodes -= usize::from(*rack == gone);
+                *nodes > 0
+            });
         }
     }
 }

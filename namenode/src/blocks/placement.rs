@@ -8,6 +8,8 @@ pub struct Placement<'a> {
     pub count: usize,
     pub bytes: u64,
     pub excluded: &'a [NodeId],
+    /// Those that have the block already. While all its replicas share a rack, the next goes to another.
+    pub holders: &'a [NodeId],
     /// Node names or `host:port`s to try first.
     pub favored: &'a [String],
     /// The first replica that is not favored goes to the nodes in turn, so that a file's blocks,
@@ -42,7 +44,19 @@ impl BlockMap {
         }
         let mut turn = wanted.turn;
         while chosen.len() < wanted.count && !candidates.is_empty() {
-            chosen.push(candidates.swap_remove(turn % candidates.len()));
+            let mut at = turn % candidates.len();
+            if let Some(rack) = self
+                .nodes
+                .only_rack(wanted.holders.iter().chain(&chosen).copied())
+            {
+                let elsewhere =
+                    (0..candidates.len()).filter(|&at| self.nodes.rack(candidates[at]) != rack);
+                at = self
+                    .random
+                    .choice(elsewhere.collect::<Vec<_>>())
+                    .unwrap_or(at);
+            }
+            chosen.push(candidates.swap_remove(at));
             turn = self.random.usize(..);
         }
         chosen

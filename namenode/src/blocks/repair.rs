@@ -162,7 +162,27 @@ impl BlockMap {
             |state| matches!(state, Unsettled::Written { .. } | Unsettled::Copying { .. });
         let mut incoming = self.nodes_where(id, incoming).len();
         if good + incoming < wanted {
-            incoming += self.copy(namespace, id, wanted - good - incoming, now_ms);
+            incoming += self.copy(
+                namespace,
+                id,
+                wanted - good - incoming,
+                self.involved(id),
+                now_ms,
+            );
+        } else if wanted > 1
+            && incoming == 0
+            && let Some(rack) = self.nodes.only_rack(self.serving_holders(id))
+        {
+            // One more goes to another rack, and then one in this rack is surplus.
+            let neighbours = self
+                .nodes
+                .serving()
+                .filter(|(_, node)| node.datanode.rack == rack);
+            let excluded = neighbours
+                .map(|(node, _)| node)
+                .chain(self.involved(id))
+                .collect();
+            incoming += self.copy(namespace, id, 1, excluded, now_ms);
         }
 
         // Flawed replicas outlast the copies, unless their datanodes are needed to take them.
@@ -193,13 +213,22 @@ impl BlockMap {
     }
 
     /// Starts up to `count` copies, and says how many.
-    fn copy(&mut self, namespace: &Namespace, id: BlockId, count: usize, now_ms: u64) -> usize {
-        let (block, excluded) = (namespace.block(id), self.involved(id));
+    fn copy(
+        &mut self,
+        namespace: &Namespace,
+        id: BlockId,
+        count: usize,
+        excluded: Vec<NodeId>,
+        now_ms: u64,
+    ) -> usize {
+        let block = namespace.block(id);
+        let holders: Vec<_> = self.serving_holders(id).collect();
         let turn = self.random.usize(..);
         let wanted = Placement {
             count,
             bytes: block.length,
             excluded: &excluded,
+            holders: &holders,
             favored: &[],
             turn,
         };
@@ -226,7 +255,8 @@ impl BlockMap {
         targets.len()
     }
 
-    /// The holders beyond `wanted`. They are ranked by a hash, so that all shed alike.
+    /// The holders beyond `wanted`. They are ranked by a hash, so that all shed alike, but two
+    /// racks are kept.
     fn surplus(&self, id: BlockId, wanted: usize) -> Vec<NodeId> {
         if self.serving_holders(id).count() <= wanted {
             return Vec::new();
@@ -237,6 +267,14 @@ impl BlockMap {
             (id, node).hash(&mut hasher);
             hasher.finish()
         });
+        if wanted > 1
+            && let Some(rack) = self.nodes.only_rack(holders[..wanted].iter().copied())
+            && let Some(elsewhere) = holders
+                .iter()
+                .position(|&node| self.nodes.rack(node) != rack)
+        {
+            holders.swap(wanted - 1, elsewhere);
+        }
         holders.split_off(wanted)
     }
 

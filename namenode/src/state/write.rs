@@ -289,6 +289,7 @@ impl Namenode {
             count: call.num_additional_nodes as usize,
             bytes: block.length,
             excluded: &excluded,
+            holders: &[],
             favored: &[],
             turn: self.blocks.random.usize(..),
         };
@@ -409,6 +410,7 @@ impl Namenode {
             count: file.replication.into(),
             bytes: file.block_size,
             excluded: &excluded,
+            holders: &[],
             favored: &call.favored_nodes,
             turn: first_turn + file.blocks.len(),
         };

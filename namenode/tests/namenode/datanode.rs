@@ -38,6 +38,7 @@ impl Node {
         let identity = Datanode {
             uuid: index.to_string(),
             name: format!("node{index}"),
+            rack: "/default-rack".to_owned(),
             ip: "127.0.0.1".to_owned(),
             host: "localhost".to_owned(),
             transfer_port: 1000 + index as u16,

@@ -84,6 +84,39 @@ fn a_small_cluster_is_healthy_and_gains_replicas_as_nodes_join() {
 }
 
 #[test]
+fn every_block_comes_to_lie_in_two_racks() {
+    let mut cluster = Cluster::start(4);
+    cluster.put("/before", 2, &[1; 400]);
+    for index in 4..6 {
+        cluster.nodes.push(Node::new(index));
+        cluster.nodes[index].identity.rack = "/other".to_owned();
+    }
+    let assert_spread = |cluster: &mut Cluster, path, replicas| {
+        for block in cluster.blocks(path).unwrap() {
+            let there = nodes_of(&block).iter().filter(|&&node| node >= 4).count();
+            assert!(block.locs.len() == replicas && (1..replicas).contains(&there));
+        }
+    };
+    cluster.settle();
+    assert_spread(&mut cluster, "/before", 2);
+
+    let mut writer = Writer::create(&mut cluster, "/after", 2).unwrap();
+    for _ in 0..50 {
+        writer.write(&mut cluster, &[0; 8]).unwrap();
+        assert_ne!(writer.pipeline[0] >= 4, writer.pipeline[1] >= 4);
+    }
+    writer.close(&mut cluster);
+    for replication in [5, 2] {
+        cluster.set_replication("/after", replication).unwrap();
+        cluster.settle();
+        assert_spread(&mut cluster, "/after", replication as usize);
+    }
+    cluster.nodes[5].kill();
+    cluster.wait(16);
+    assert_spread(&mut cluster, "/after", 2);
+}
+
+#[test]
 fn setrep_works_both_ways_at_once() {
     let mut cluster = Cluster::start(3);
     cluster.put("/f", 1, &[1; 2400]);

@@ -6,7 +6,7 @@
 //! byte may be lost. Once the faults stop, every file must close and every block must have exactly
 //! the replicas it should. `HOWDAH_SEEDS=FIRST..END` runs other seeds, or replays one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{env, mem, panic};
 
 use namenode::Namenode;
@@ -14,7 +14,7 @@ use protocol::datanode_calls::{Replica, ReplicaState};
 use protocol::hdfs::calls::{Concat, GetFsStats, IsFileClosed, RecoverLease, Rename2};
 
 use crate::cluster::{Cluster, nodes_of};
-use crate::datanode::{self, Rot};
+use crate::datanode::{self, Node, Rot};
 use crate::writer::Writer;
 
 const STEPS: usize = 1500;
@@ -54,7 +54,13 @@ struct Contents {
 
 impl Simulation {
     pub fn new(seed: u64) -> Self {
-        let mut cluster = Cluster::start(NODES);
+        let mut cluster = Cluster::start(0);
+        cluster.nodes.extend((0..NODES).map(Node::new));
+        // One rack, or two of unlike or like size.
+        for node in &mut cluster.nodes[..seed as usize % 3] {
+            node.identity.rack = "/other".to_owned();
+        }
+        cluster.settle();
         cluster.mkdirs("/s").unwrap();
         Self {
             cluster,
@@ -134,6 +140,13 @@ impl Simulation {
             for block in self.cluster.blocks(&path).unwrap() {
                 assert_eq!(nodes_of(&block).len(), wanted, "{path}");
                 expected += wanted;
+                let racks: BTreeSet<_> = block.locs.iter().map(|node| &node.location).collect();
+                let has_two = self.cluster.nodes[0].identity.rack == "/other";
+                assert_eq!(
+                    racks.len() == 2,
+                    has_two && wanted > 1,
+                    "the racks of {path}"
+                );
             }
         }
         assert_eq!(on_disk, expected, "replicas are left over or lacking");

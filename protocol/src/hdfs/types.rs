@@ -186,7 +186,7 @@ impl DatanodeInfo {
 }
 
 impl From<&Datanode> for DatanodeInfo {
-    /// A datanode in the default rack, with its figures left at zero.
+    /// A datanode with its figures left at zero.
     fn from(datanode: &Datanode) -> Self {
         Self {
             id: DatanodeId {
@@ -198,7 +198,7 @@ impl From<&Datanode> for DatanodeInfo {
                 ipc_port: datanode.ipc_port.into(),
                 is_relayed: None,
             },
-            location: "/default-rack".to_owned(),
+            location: datanode.rack.clone(),
             upgrade_domain: Some(datanode.name.clone()),
             ..Self::default()
         }
