@@ -56,6 +56,8 @@ enum Command {
     Fsck(HadoopArgs),
     /// Look after the datanodes, and back up the namespace
     Dfsadmin(HadoopArgs),
+    /// Move blocks from full datanodes to empty ones
+    Balancer(HadoopArgs),
     /// Copy trees between file systems, in parallel
     Distcp(HadoopArgs),
     /// Run a namenode in the foreground
@@ -138,6 +140,7 @@ impl Command {
             Self::Job(HadoopArgs { args }) => return Ok(client::jobs::main(args)),
             Self::Fsck(HadoopArgs { args }) => return Ok(client::fsck::main(args)),
             Self::Dfsadmin(HadoopArgs { args }) => return Ok(client::dfsadmin::main(args)),
+            Self::Balancer(HadoopArgs { args }) => return Ok(client::balancer::main(args)),
             Self::Distcp(HadoopArgs { args }) => return Ok(client::distcp::main(args)),
             Self::Class(HadoopArgs { args }) => return java::run_class(&args),
             Self::Classpath(HadoopArgs { args }) => hadoop::print_class_path(&args)?,

@@ -5,6 +5,7 @@
 //! [`fs::FileWriter::close`] returns. All calls block; async callers use a blocking thread.
 
 mod admin;
+pub mod balancer;
 mod copy;
 pub mod dfsadmin;
 pub mod distcp;

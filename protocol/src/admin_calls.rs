@@ -20,3 +20,25 @@ impl Call for Decommission {
     const PATH: &'static str = "/v1/admin/decommission";
     type Reply = ();
 }
+
+/// Starts a round of moves from full datanodes to empty ones, once the last round is over. If that
+/// takes long, it is refused as `Retriable`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Balance {
+    /// How far, as a share of its capacity, a datanode's use may lie from the cluster's.
+    pub threshold: f64,
+}
+
+/// The answer to [`Balance`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Round {
+    /// How many bytes must move before every datanode is within the threshold.
+    pub bytes_left: u64,
+    /// How many this round moves.
+    pub bytes_moving: u64,
+}
+
+impl Call for Balance {
+    const PATH: &'static str = "/v1/admin/balance";
+    type Reply = Round;
+}

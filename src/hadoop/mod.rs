@@ -27,6 +27,7 @@ const SUBCOMMANDS: &[(&str, &str, &str)] = &[
     ("hadoop", "jar", "jar"),
     ("hadoop", "job", "job"),
     ("hadoop", "namenode", "namenode"),
+    ("hdfs", "balancer", "balancer"),
     ("hdfs", "dfs", "dfs"),
     ("hdfs", "classpath", "classpath"),
     ("hdfs", "datanode", "datanode"),

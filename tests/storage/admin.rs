@@ -46,3 +46,22 @@ fn a_rack_of_one_node_has_a_replica_of_every_block() {
         .ok();
     assert_eq!(report.matches("/far/").count(), 16, "{report}");
 }
+
+#[test]
+fn the_balancer_fills_a_new_datanode() {
+    let cluster = Cluster::start(1, &["dfs.blocksize=64k", "dfs.replication=1"]);
+    let content = noise(MIB);
+    cluster.put("/f", &content);
+    cluster.howdah(["start", "--nodes", "2"]).ok();
+    let balanced = "The cluster is balanced. Exiting...\n";
+    assert_eq!(cluster.howdah(["balancer"]).ok(), balanced);
+    cluster
+        .howdah(["balancer", "-threshold", "0"])
+        .fails("usage");
+
+    let output = cluster.sh("hdfs balancer -threshold 1e-9").ok();
+    assert!(output.ends_with(balanced), "{output}");
+    let report = cluster.howdah(["dfsadmin", "-report"]).ok();
+    assert_eq!(report.matches("Num of Blocks: 8\n").count(), 2, "{report}");
+    assert!(cluster.cat("/f") == content);
+}

@@ -7,6 +7,7 @@
 //! while another is good, or enough others are good. A replica that the namespace cannot explain,
 //! as after a restore from an old backup, is left alone.
 
+mod balance;
 mod datanodes;
 mod placement;
 mod repair;
@@ -16,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use protocol::datanode_calls::{Block, Command, Replica, ReplicaState};
 use smallvec::SmallVec;
 
+use balance::Moves;
 use datanodes::Datanodes;
 pub use datanodes::{Node, SUSPECT_AFTER_MS};
 pub use placement::Placement;
@@ -45,6 +47,7 @@ pub struct BlockMap {
     /// Blocks that may need repair.
     suspects: BTreeSet<BlockId>,
     survey: Survey,
+    moves: Moves,
     pub random: fastrand::Rng,
 }
 
@@ -79,6 +82,7 @@ impl BlockMap {
             corrupt: BTreeMap::new(),
             suspects: BTreeSet::new(),
             survey: Survey::default(),
+            moves: Moves::default(),
             random: fastrand::Rng::with_seed(seed),
         };
         for (file, _) in namespace.open_files() {

@@ -6,7 +6,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use protocol::datanode_calls::Command;
+use protocol::datanode_calls::{Block, Command};
 
 use super::{BlockMap, Placement, Unsettled};
 use crate::namespace::{BlockId, Namespace, NodeId};
@@ -157,7 +157,7 @@ impl BlockMap {
             return;
         }
         let good = self.serving_holders(id).count();
-        let wanted = self.wanted(namespace.file(namespace.blocks()[id].file).replication);
+        let wanted = self.wanted_of(namespace, id);
         let incoming =
             |state| matches!(state, Unsettled::Written { .. } | Unsettled::Copying { .. });
         let mut incoming = self.nodes_where(id, incoming).len();
@@ -236,17 +236,7 @@ impl BlockMap {
         for &target in &targets {
             let pick = self.random.usize(..self.holders(id).len());
             let source = self.holders(id)[pick];
-            let deadline_ms = now_ms + COPY_TIMEOUT_MS + block.length / COPY_BYTES_PER_MS;
-            self.set(
-                id,
-                target,
-                Some(Unsettled::Copying {
-                    source,
-                    deadline_ms,
-                }),
-            );
-            let target = self.nodes[target].datanode.clone();
-            self.nodes.command(source, Command::Copy { block, target });
+            self.send_copy(block, source, target, now_ms);
         }
         let is_passed_over = |(node, _)| !excluded.contains(&node) && !targets.contains(&node);
         if targets.len() < count && self.nodes.serving().any(is_passed_over) {
@@ -255,8 +245,22 @@ impl BlockMap {
         targets.len()
     }
 
-    /// The holders beyond `wanted`. They are ranked by a hash, so that all shed alike, but two
-    /// racks are kept.
+    pub(super) fn send_copy(&mut self, block: Block, source: NodeId, target: NodeId, now_ms: u64) {
+        let deadline_ms = now_ms + COPY_TIMEOUT_MS + block.length / COPY_BYTES_PER_MS;
+        self.set(
+            block.id,
+            target,
+            Some(Unsettled::Copying {
+                source,
+                deadline_ms,
+            }),
+        );
+        let target = self.nodes[target].datanode.clone();
+        self.nodes.command(source, Command::Copy { block, target });
+    }
+
+    /// The holders beyond `wanted`. They are ranked by a hash, so that all shed alike, but the
+    /// source of a move goes first, and two racks are kept.
     fn surplus(&self, id: BlockId, wanted: usize) -> Vec<NodeId> {
         if self.serving_holders(id).count() <= wanted {
             return Vec::new();
@@ -265,7 +269,7 @@ impl BlockMap {
         holders.sort_by_key(|node| {
             let mut hasher = DefaultHasher::new();
             (id, node).hash(&mut hasher);
-            hasher.finish()
+            (self.moves.sources.get(&id) == Some(node), hasher.finish())
         });
         if wanted > 1
             && let Some(rack) = self.nodes.only_rack(holders[..wanted].iter().copied())
@@ -278,9 +282,13 @@ impl BlockMap {
         holders.split_off(wanted)
     }
 
-    fn serving_holders(&self, id: BlockId) -> impl Iterator<Item = NodeId> {
+    pub(super) fn serving_holders(&self, id: BlockId) -> impl Iterator<Item = NodeId> {
         let holders = self.holders(id).iter().copied();
         holders.filter(|&node| self.nodes[node].is_serving())
+    }
+
+    pub(super) fn wanted_of(&self, namespace: &Namespace, id: BlockId) -> usize {
+        self.wanted(namespace.file(namespace.blocks()[id].file).replication)
     }
 
     /// A cluster with fewer datanodes than a file asks for is healthy with a replica on each.

@@ -4,21 +4,17 @@
 //! datanode's report waits here instead.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::{self, BoxFuture};
 use protocol::hdfs::calls::{
     self, Done, EcBlockGroupStats, HaServiceState, IsFileClosed, Outcome, Truncate,
 };
 use protocol::ipc::{Call, ReplyTo, Rpc};
-use protocol::{Error, ErrorKind, Result};
-use tokio::time::{Instant, timeout_at};
+use protocol::{Error, Result};
 
 use super::shared::Shared;
 use crate::{CallId, Namenode, Origin, User};
 
-/// Longer than a restarted namenode waits for its datanodes, and shorter than clients wait for it.
-const HOLD: Duration = Duration::from_secs(20);
 /// The `state` of a namenode that is not a standby.
 const ACTIVE: i32 = 1;
 
@@ -124,7 +120,6 @@ fn refuse<'a>(to: ReplyTo, error: &Error) -> BoxFuture<'a, Vec<u8>> {
     Box::pin(future::ready(to.failure(error)))
 }
 
-/// Makes a call again after each sign of progress, until its answer is final or time is up.
 async fn answer<R: Rpc>(
     Peer { shared, user }: &Peer,
     to: ReplyTo,
@@ -136,23 +131,8 @@ async fn answer<R: Rpc>(
         client,
         number: to.call_id,
     });
-    let mut deadline = None;
-    loop {
-        let progress = shared.progress.notified();
-        let answer = shared
-            .step(|namenode| method(namenode, Origin { user, call_id }, &request))
-            .await;
-        if answer
-            .as_ref()
-            .map_or_else(|error| error.kind() != ErrorKind::Retriable, is_final)
-        {
-            return answer;
-        }
-        let deadline = *deadline.get_or_insert_with(|| Instant::now() + HOLD);
-        if Instant::now() >= deadline || timeout_at(deadline, progress).await.is_err() {
-            return answer;
-        }
-    }
+    let event = |namenode: &mut Namenode| method(namenode, Origin { user, call_id }, &request);
+    shared.hold(event, is_final).await
 }
 
 /// Answers as HDFS does, `false` for a cut inside a block, but only once the cut is made.

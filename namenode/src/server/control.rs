@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
 use protocol::Result;
-use protocol::admin_calls::{Decommission, EXPORT_PATH};
+use protocol::admin_calls::{Balance, Decommission, EXPORT_PATH, Round};
 use protocol::control::{CallRouter, stream};
 use protocol::datanode_calls::{Command, HEARTBEAT_HOLD, Heartbeat, Register, Registered, Report};
 
@@ -18,6 +18,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .call(register)
         .call(heartbeat)
         .call(report)
+        .call(balance)
         .call(decommission)
         .route(EXPORT_PATH, get(export))
         .with_state(shared)
@@ -58,6 +59,12 @@ async fn report(shared: Arc<Shared>, call: Report) -> Result<()> {
         reported
     });
     reported.await
+}
+
+async fn balance(shared: Arc<Shared>, call: Balance) -> Result<Round> {
+    shared
+        .hold(|namenode| namenode.balance(&call), |_| true)
+        .await
 }
 
 async fn decommission(shared: Arc<Shared>, call: Decommission) -> Result<()> {

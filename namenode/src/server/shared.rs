@@ -7,14 +7,17 @@ use std::{mem, process, thread};
 
 use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
-use protocol::{Error, Result};
+use protocol::{Error, ErrorKind, Result};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout_at};
 
 use super::clock::Clock;
 use crate::namespace::NodeId;
 use crate::{Checkpoint, Journal, Namenode, Snapshots, Transaction};
 
 const TICK: Duration = Duration::from_millis(250);
+/// Longer than a restarted namenode waits for its datanodes, and shorter than clients wait for it.
+const HOLD: Duration = Duration::from_secs(20);
 /// How long changes gather before they go to sled, where a page is then written once for them all.
 const CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
 
@@ -73,6 +76,29 @@ impl Shared {
         let (value, txid) = self.apply(event);
         self.until_durable(txid).await;
         value
+    }
+
+    /// Makes a call again after each sign of progress, until its answer is final or time is up.
+    pub async fn hold<T>(
+        &self,
+        event: impl Fn(&mut Namenode) -> Result<T>,
+        is_final: fn(&T) -> bool,
+    ) -> Result<T> {
+        let mut deadline = None;
+        loop {
+            let progress = self.progress.notified();
+            let answer = self.step(&event).await;
+            if answer
+                .as_ref()
+                .map_or_else(|error| error.kind() != ErrorKind::Retriable, is_final)
+            {
+                return answer;
+            }
+            let deadline = *deadline.get_or_insert_with(|| Instant::now() + HOLD);
+            if Instant::now() >= deadline || timeout_at(deadline, progress).await.is_err() {
+                return answer;
+            }
+        }
     }
 
     /// An export that has every change so far.

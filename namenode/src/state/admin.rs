@@ -1,10 +1,10 @@
 //! An operator's calls about datanodes.
 
-use protocol::admin_calls::Decommission;
+use protocol::admin_calls::{Balance, Decommission, Round};
 use protocol::hdfs::calls::AdminState;
 use protocol::{Error, Result};
 
-use super::{Namenode, not_found};
+use super::{Namenode, not_found, not_yet};
 use crate::namespace::{Edit, NodeId, Standing};
 
 impl Namenode {
@@ -41,6 +41,20 @@ impl Namenode {
         }
         self.blocks.suspect_all();
         Ok(())
+    }
+
+    /// Starts the balancer's next round.
+    pub fn balance(&mut self, call: &Balance) -> Result<Round> {
+        self.require_writable("balance", "the cluster")?;
+        if !self.may_repair() {
+            return Err(not_yet("the namenode is waiting for datanodes".to_owned()));
+        }
+        if self.blocks.is_moving(&self.namespace) {
+            return Err(not_yet("the last moves have not ended".to_owned()));
+        }
+        Ok(self
+            .blocks
+            .start_moves(&self.namespace, call.threshold, self.now.uptime_ms))
     }
 
     pub(super) fn admin_state(&self, node: NodeId) -> AdminState {

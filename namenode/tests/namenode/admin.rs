@@ -1,8 +1,9 @@
 //! What operators do with datanodes.
 
-use protocol::ErrorKind::{InvalidArgument, NotFound};
+use protocol::ErrorKind::{InvalidArgument, NotFound, Retriable};
 
 use crate::cluster::{Cluster, assert_fails, nodes_of};
+use crate::datanode::Node;
 use crate::writer::Writer;
 
 #[test]
@@ -62,4 +63,30 @@ fn a_datanode_with_the_last_copy_of_anything_is_not_decommissioned() {
         NotFound,
         "no datanode is called node7",
     );
+}
+
+#[test]
+fn the_balancer_fills_datanodes_by_their_size_and_keeps_two_racks() {
+    let mut cluster = Cluster::start(0);
+    let join = |cluster: &mut Cluster, rack: &str, capacity| {
+        let mut node = Node::new(cluster.nodes.len());
+        (node.identity.rack, node.usage.capacity) = (rack.to_owned(), capacity);
+        cluster.nodes.push(node);
+        cluster.settle();
+    };
+    join(&mut cluster, "/a", 1000);
+    join(&mut cluster, "/b", 1000);
+    cluster.put("/f", 2, &[1; 960]);
+    join(&mut cluster, "/a", 2000);
+    join(&mut cluster, "/b", 2000);
+    while cluster.balance(0.001).unwrap().bytes_moving > 0 {
+        assert_fails(cluster.balance(0.001), Retriable, "have not ended");
+        cluster.settle();
+    }
+    assert_eq!(cluster.replica_counts(), [40, 40, 80, 80]);
+    assert_eq!(cluster.balance(0.001).unwrap().bytes_left, 0);
+    for block in cluster.blocks("/f").unwrap() {
+        assert_ne!(block.locs[0].location, block.locs[1].location);
+    }
+    assert_eq!(cluster.cat("/f"), [1; 960]);
 }

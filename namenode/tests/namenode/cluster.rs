@@ -3,7 +3,7 @@
 use std::mem;
 
 use namenode::{CallId, Config, Image, Namenode, Origin, Time, Transaction, User};
-use protocol::admin_calls::Decommission;
+use protocol::admin_calls::{Balance, Decommission, Round};
 use protocol::datanode_calls::{Heartbeat, Register, Report};
 use protocol::hdfs::calls::{
     AdminState, Create, DatanodeReportType, Delete, GetBlockLocations, GetDatanodeReport,
@@ -209,6 +209,7 @@ impl Cluster {
     }
 
     pub fn heartbeat(&mut self, index: usize) {
+        self.nodes[index].measure();
         let Node {
             session: Some(session),
             usage,
@@ -230,6 +231,7 @@ impl Cluster {
     /// Has a datanode send its changes, or register if it must.
     pub fn report(&mut self, index: usize) {
         let node = &mut self.nodes[index];
+        node.measure();
         let (usage, changes) = (node.usage, mem::take(&mut node.changes));
         if let Some(session) = node.session {
             let reported = self.step(|namenode| {
@@ -311,6 +313,10 @@ impl Cluster {
     pub fn decommission(&mut self, node: usize, is_leaving: bool) -> Result<()> {
         let node = format!("node{node}");
         self.step(|namenode| namenode.decommission(&Decommission { node, is_leaving }))
+    }
+
+    pub fn balance(&mut self, threshold: f64) -> Result<Round> {
+        self.step(|namenode| namenode.balance(&Balance { threshold }))
     }
 
     /// The datanodes that the namenode says can be stopped.

@@ -74,6 +74,14 @@ impl Node {
         }
     }
 
+    pub fn measure(&mut self) {
+        self.usage.used = self
+            .disk
+            .values()
+            .map(|stored| stored.bytes.len() as u64)
+            .sum();
+    }
+
     /// Reads a replica through, and says whether it is sound.
     pub fn scrub(&mut self, id: u64) -> bool {
         let Some(stored) = self

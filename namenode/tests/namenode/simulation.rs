@@ -1,6 +1,6 @@
 //! Random clients and faults, checked against a model of what they were told.
 //!
-//! Datanodes die, leave and return, commands and reports are delayed or lost, replicas rot, writers
+//! Datanodes die, leave and return, commands and reports are delayed or lost, replicas rot and move, writers
 //! vanish, and the namenode restarts from its journal.
 //! Throughout, the tree must be the model's and no acknowledged
 //! byte may be lost. Once the faults stop, every file must close and every block must have exactly
@@ -99,6 +99,7 @@ impl Simulation {
             188..190 => self.rot(),
             190 => self.scrub(node),
             191 => drop(self.cluster.decommission(node, self.random.u32(..3) == 0)),
+            192..194 => drop(self.cluster.balance(0.0)),
             _ => self.read(),
         }
         self.closing
