@@ -109,6 +109,16 @@ impl BlockMap {
         self.nodes_where(id, |state| state == Unsettled::Corrupt)
     }
 
+    /// The datanodes that have finished a block under construction, under its stamp or a later one.
+    pub fn finalized_on(&self, block: Block) -> Vec<NodeId> {
+        let is_finished = |replica: Replica| {
+            replica.state == ReplicaState::Finalized && replica.block.stamp >= block.stamp
+        };
+        let replicas = self.building.get(&block.id).into_iter().flatten();
+        let finished = replicas.filter(|(_, replica)| replica.is_some_and(is_finished));
+        finished.map(|(&node, _)| node).collect()
+    }
+
     /// The datanodes that have, or may have, any replica of a block.
     pub fn involved(&self, id: BlockId) -> Vec<NodeId> {
         let mut nodes = self.holders(id).to_vec();

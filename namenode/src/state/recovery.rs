@@ -249,7 +249,17 @@ this.require_writable("truncate for", &call.src)?;
             Some((ReplicaState::Interrupted, 0)) if !whole_pipeline => return false,
             Some((_, length)) => length,
             None if is_truncation || !whole_pipeline => return false,
-            None if block.length == 0 => 0,
+            None if block.length == 0 => {
+                // Only a namespace from a backup can think a block open that has since moved.
+                let pipeline = self.blocks.finalized_on(block);
+                if !pipeline.is_empty() {
+                    let holder = Holder::Recovery;
+                    self.edit(Edit::SetWriter(file, Some(Writer { holder, pipeline })));
+                    self.recoveries.remove(&id);
+                    return false;
+                }
+                0
+            }
             None => {
                 // Its bytes are lost. The block stays, so that readers and fsck say so.
                 self.recoveries.remove(&id);

@@ -274,6 +274,22 @@ fn an_older_namespace_deletes_nothing_and_reuses_no_id() {
 }
 
 #[test]
+fn an_older_namespace_keeps_a_block_that_has_left_its_pipeline() {
+    let mut cluster = Cluster::start(2);
+    let mut writer = Writer::create(&mut cluster, "/f", 1).unwrap();
+    writer.write(&mut cluster, b"moved").unwrap();
+    let (backup, first) = (cluster.replayed(), writer.pipeline[0]);
+    writer.close(&mut cluster);
+    cluster.set_replication("/f", 2).unwrap();
+    cluster.settle();
+    cluster.nodes[first].disk.clear();
+
+    cluster.restart_from(backup);
+    cluster.wait(1300);
+    assert_eq!(cluster.cat("/f"), b"moved");
+}
+
+#[test]
 fn another_clusters_datanode_is_refused() {
     let mut cluster = Cluster::start(0);
     let call = Register {
