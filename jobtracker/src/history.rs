@@ -4,7 +4,8 @@
 //! version: u8 | Summary | JobDetails
 //! ```
 //!
-//! Both parts are MessagePack with field names. Starting up reads only the summaries.
+//! Both parts are MessagePack with field names. Starting up reads only the summaries, unless a job
+//! has something left to do.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -12,17 +13,33 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use protocol::jobs::{JobDetails, JobFailure, JobId, JobReport, JobState};
+use protocol::jobs::{JobDetails, JobId, JobReport, JobState};
 use protocol::{Context, Error, ErrorKind, Result, Settings, disk};
 use serde::{Deserialize, Serialize};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
-#[derive(Serialize, Deserialize)]
+/// All that the next jobtracker needs to carry on with a job.
+#[derive(Clone)]
+pub struct Record {
+    pub summary: Summary,
+    pub details: JobDetails,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub report: JobReport,
-    /// The URI of the job's staging folder, until that has been removed.
+    /// The URI of the job's staging folder.
     pub staging: Option<String>,
+    /// Whether that folder has been removed.
+    #[serde(default)]
+    pub is_tidy: bool,
+    /// How many jobtrackers have stopped while the job ran.
+    #[serde(default)]
+    pub restarts: u32,
+    /// The winners' folders, while they are being published. `report` holds once they are.
+    #[serde(default)]
+    pub publishing: Option<Vec<String>>,
 }
 
 pub struct History {
@@ -31,9 +48,19 @@ pub struct History {
     ended: Mutex<BTreeMap<JobId, JobReport>>,
 }
 
+impl Summary {
+    pub fn has_ended(&self) -> bool {
+        self.report.state != JobState::Running && self.publishing.is_none()
+    }
+
+    pub fn has_leftovers(&self) -> bool {
+        self.staging.is_some() && !self.is_tidy
+    }
+}
+
 impl History {
-    /// Also returns the jobs whose staging folders remain. A job that was running has failed.
-    pub fn open(dir: &Path, settings: &Settings, now_ms: u64) -> Result<(Self, Vec<JobId>)> {
+    /// Also returns the jobs that have yet to run, publish or tidy up.
+    pub fn open(dir: &Path, settings: &Settings) -> Result<(Self, Vec<Record>)> {
         disk::create_private_dir(dir)?;
         let capacity = settings.parse_or("mapreduce.jobtracker.retiredjobs.cache.size", 1000)?;
         let history = Self {
@@ -41,8 +68,9 @@ impl History {
             capacity: usize::max(capacity, 1),
             ended: Mutex::default(),
         };
-        let mut leftovers = Vec::new();
-        for entry in fs::read_dir(dir)? {
+        let mut unfinished = Vec::new();
+        // Recovery writes in this directory, and must meet each job once.
+        for entry in fs::read_dir(dir)?.collect::<Vec<_>>() {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
             let Ok(job) = name.parse() else {
@@ -51,45 +79,46 @@ impl History {
                 }
                 continue;
             };
-            match history.recover(job, now_ms) {
-                Ok(summary) => {
-                    leftovers.extend(summary.staging.map(|_| job));
-                    history.ended.lock().insert(job, summary.report);
-                }
+            match history.recover(job) {
+                Ok(record) => unfinished.extend(record),
                 Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
                 Err(error) => tracing::warn!(%error, "skipping a job's history"),
             }
         }
-        Ok((history, leftovers))
+        Ok((history, unfinished))
     }
 
     /// Records a job, and forgets the one that ended longest ago if there are now too many. An
     /// ended job is listed even if its file cannot be written.
-    pub fn save(&self, summary: &Summary, details: &JobDetails) -> Result<()> {
+    pub fn save(&self, Record { summary, details }: &Record) -> Result<()> {
         let job = summary.report.id;
-        if summary.report.state != JobState::Running {
-            self.ended.lock().insert(job, summary.report.clone());
-        }
-        while let Some(oldest) = self.pop_surplus() {
-            // Its file may never have been written.
-            let _ = fs::remove_file(self.path(oldest));
-        }
         let mut bytes = vec![VERSION];
         rmp_serde::encode::write_named(&mut bytes, summary).map_err(Error::other)?;
         rmp_serde::encode::write_named(&mut bytes, details).map_err(Error::other)?;
-        disk::write_durably(&self.path(job), &bytes)
+        let written = disk::write_durably(&self.path(job), &bytes);
+        if summary.has_ended() {
+            self.ended.lock().insert(job, summary.report.clone());
+        }
+        while let Some(oldest) = self.pop_surplus() {
+            self.discard(oldest);
+        }
+        written
     }
 
-    pub fn load(&self, job: JobId) -> Result<(Summary, JobDetails)> {
+    /// Removes a job's file, so that no later jobtracker knows of it.
+    pub fn discard(&self, job: JobId) {
+        // It may never have been written.
+        let _ = fs::remove_file(self.path(job));
+    }
+
+    pub fn load(&self, job: JobId) -> Result<Record> {
         if !self.path(job).exists() {
             return Err(unknown(job));
         }
         let (summary, rest) = self.read_summary(job)?;
         let details = rmp_serde::from_read(rest).map_err(Error::corrupt);
-        Ok((
-            summary,
-            details.context(|| format!("the history of {job}"))?,
-        ))
+        let details = details.context(|| format!("the history of {job}"))?;
+        Ok(Record { summary, details })
     }
 
     pub fn report(&self, job: JobId) -> Result<JobReport> {
@@ -101,21 +130,21 @@ impl History {
         self.ended.lock().values().cloned().collect()
     }
 
-    fn recover(&self, job: JobId, now_ms: u64) -> Result<Summary> {
-        let (mut summary, _) = self.read_summary(job)?;
-        let report = &mut summary.report;
-        if report.state == JobState::Running {
-            let error = Error::other("the jobtracker stopped while the job was running");
-            let attempt = None;
-            (report.state, report.failure) =
-                (JobState::Failed, Some(JobFailure { attempt, error }));
-            (report.finished_ms, report.waiting) = (Some(now_ms), None);
-            (report.maps.running, report.reduces.running) = (0, 0);
-            let mut details = self.load(job)?.1;
-            details.attempts.clear();
-            self.save(&summary, &details)?;
+    fn recover(&self, job: JobId) -> Result<Option<Record>> {
+        let (summary, _) = self.read_summary(job)?;
+        if summary.has_ended() {
+            self.ended.lock().insert(job, summary.report.clone());
+            if !summary.has_leftovers() {
+                return Ok(None);
+            }
         }
-        Ok(summary)
+        let mut record = self.load(job)?;
+        if summary.report.state == JobState::Running {
+            // On disk before any attempt starts, so that no two attempts ever share a number.
+            record.summary.restarts += 1;
+            self.save(&record)?;
+        }
+        Ok(Some(record))
     }
 
     fn read_summary(&self, job: JobId) -> Result<(Summary, impl Read)> {

@@ -4,6 +4,7 @@
 //!
 //! - a job's output appears whole, from one attempt of each task, or not at all;
 //! - nothing waits for a heartbeat: orders, map outputs and progress all answer long polls;
+//! - a job that it has accepted is finished by the next jobtracker, if not by this one;
 //! - an ended job stays listed, across restarts, until newer ones push it out.
 //!
 //! Every decision is made in [`scheduler`], a state machine with no I/O. The rest of the crate
@@ -31,7 +32,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let dir = Path::new(settings.require(keys::JOBTRACKER_DIR)?);
     let _lock = DirLock::acquire(dir)?;
     let secret = Secret::load(settings)?;
-    let (tracker, leftovers) = JobTracker::open(dir, settings, secret.clone())?;
+    let (tracker, unfinished) = JobTracker::open(dir, settings, secret.clone())?;
     let tracker = Arc::new(tracker);
     // One lock guards the scheduler, so more threads would add only hand-overs.
     let mut runtime = tokio::runtime::Builder::new_current_thread();
@@ -40,8 +41,8 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         let mut bound = Settings::default();
         bound.set(keys::JOBTRACKER_ADDRESS, listener.local_addr()?);
         tokio::spawn(tracker.clone().keep_time());
-        for job in leftovers {
-            tokio::spawn(lifecycle::remove_leftovers(tracker.clone(), job));
+        for record in unfinished {
+            lifecycle::take_up(tracker.clone(), record);
         }
         ready(bound);
         control::serve(listener, routes::router(tracker), secret).await

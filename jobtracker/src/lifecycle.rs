@@ -1,4 +1,11 @@
 //! The I/O at each end of a job: checking and recording it, then publishing and cleaning up.
+//!
+//! ```text
+//! record ─► make staging ─► run ─► record the winners ─► publish ─► remove staging ─► record the end
+//! ```
+//!
+//! Each change to the file system follows a record from which it can be repeated or undone, so the
+//! next jobtracker takes a job up wherever this one stopped.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,50 +14,79 @@ use client::fs::FileSystems;
 use client::jobs::Staging;
 use protocol::control::blocking;
 use protocol::jobs::calls::Submit;
-use protocol::jobs::{JobFailure, JobId, JobSpec, JobState, MAX_MAPS, MAX_REDUCERS, ShippedFile};
+use protocol::jobs::{
+    AttemptId, Counters, JobDetails, JobFailure, JobId, JobReport, JobSpec, JobState, MAX_MAPS,
+    MAX_REDUCERS, PhaseReport, ShippedFile,
+};
 use protocol::{Error, ErrorKind, Result};
 use tokio::sync::oneshot;
 
-use crate::history::Summary;
-use crate::scheduler::{Event, Limits, Outcome, Submission};
+use crate::history::{Record, Summary};
+use crate::scheduler::{Event, Limits, Submission};
 use crate::state::{JobTracker, RunningJob};
 
 const MAX_RUNNING_JOBS: usize = 1_000;
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const SLOWEST_RETRY: Duration = Duration::from_secs(1);
+
+type Shared = Arc<JobTracker>;
 
 /// Answers once the job is on record. The job runs on whether or not the caller stays.
-pub async fn submit(tracker: Arc<JobTracker>, submit: Submit) -> Result<JobId> {
-    let (accepted, answer) = oneshot::channel();
+pub async fn submit(tracker: Shared, submit: Submit) -> Result<JobId> {
+    let submitted = tokio::spawn(async move {
+        let record = admit(&tracker, submit).await?;
+        let JobReport { id, name, user, .. } = record.summary.report.clone();
+        tracing::info!(job = %id, ?name, ?user, "submitted");
+        take_up(tracker, record);
+        Ok(id)
+    });
+    submitted.await.map_err(Error::other)?
+}
+
+/// Lists a recorded job at once, and does whatever is left of it in the background.
+pub fn take_up(tracker: Shared, mut record: Record) {
+    if record.summary.has_ended() {
+        return drop(tokio::spawn(tidy(tracker, record)));
+    }
+    let job = record.summary.report.id;
+    let (finish, outcome) = oneshot::channel();
+    let running = RunningJob {
+        spec: record.details.spec.clone(),
+        recorded: JobReport {
+            state: JobState::Running,
+            finished_ms: None,
+            ..record.summary.report.clone()
+        },
+        revised: Arc::default(),
+        map_finished: Arc::default(),
+        finish: Some(finish),
+    };
+    tracker.state.lock().jobs.insert(job, running);
+    if record.summary.report.state == JobState::Running {
+        match submission(&record) {
+            Ok(it) => tracker.handle(&mut tracker.state.lock(), Event::Submit(it)),
+            Err(error) => fail(&mut record.summary.report, error),
+        }
+    }
     tokio::spawn(async move {
-        match admit(&tracker, submit).await {
-            Ok((submission, staging)) => run(tracker, submission, staging, accepted).await,
-            Err(error) => drop(accepted.send(Err(error))),
+        let mut winners = Vec::new();
+        if record.summary.report.state == JobState::Running {
+            let Ok(outcome) = outcome.await else { return };
+            (record.summary.report, record.details) = (outcome.report, outcome.details);
+            winners = outcome.winners;
+        }
+        conclude(&tracker, record, winners).await;
+        let mut state = tracker.state.lock();
+        tracker.handle(&mut state, Event::Finished(job));
+        if let Some(running) = state.jobs.remove(&job) {
+            running.revised.notify_waiters();
+            running.map_finished.notify_waiters();
         }
     });
-    answer.await.map_err(Error::other)?
 }
 
-/// Removes an ended job's staging folder, for which the namenode may have to come back first.
-pub async fn remove_leftovers(tracker: Arc<JobTracker>, job: JobId) {
-    for retry in 0..20 {
-        let tracker = tracker.clone();
-        let removed = blocking(move || {
-            let (mut summary, details) = tracker.history.load(job)?;
-            if let Some(staging) = summary.staging.take() {
-                let (fs, path) = file_systems(&details.spec).resolve(&staging)?;
-                Staging::remove_at(&*fs, &path)?;
-            }
-            tracker.history.save(&summary, &details)
-        });
-        match removed.await {
-            Ok(()) => return,
-            Err(error) => tracing::warn!(%job, %error, "cannot remove the staging folder yet"),
-        }
-        tokio::time::sleep(Duration::from_millis(100 << retry)).await;
-    }
-}
-
-async fn admit(tracker: &Arc<JobTracker>, submit: Submit) -> Result<(Submission, Option<Staging>)> {
-    let Submit { spec, splits } = submit;
+async fn admit(tracker: &Shared, submit: Submit) -> Result<Record> {
+    let Submit { spec, splits } = &submit;
     if splits.len() as u64 > MAX_MAPS || spec.reducers > MAX_REDUCERS {
         return Err(Error::invalid(format!(
             "the job has {} maps and {} reducers; the limits are {MAX_MAPS} and {MAX_REDUCERS}",
@@ -63,104 +99,197 @@ async fn admit(tracker: &Arc<JobTracker>, submit: Submit) -> Result<(Submission,
         return Err(Error::new(ErrorKind::Retriable, message));
     }
     ShippedFile::check_links(&spec.files)?;
-    let limits = Limits::of(&spec.settings)?;
+    Limits::of(&spec.settings)?;
     client::jobs::TaskLimits::of(&spec.settings)?;
     let (tracker, id) = (tracker.clone(), tracker.next_job_id());
+    let mut record = first_record(id, submit, tracker.now_ms());
     blocking(move || {
+        let spec = &record.details.spec;
         spec.digests().try_for_each(|it| tracker.files.keep(it))?;
         let staging = spec.output.as_ref().map(|output| {
-            let (fs, path) = file_systems(&spec).resolve(output)?;
-            Staging::for_job(fs, &path, id, &spec.settings)
+            let (fs, path) = file_systems(spec).resolve(output)?;
+            Staging::plan(fs, &path, id, &spec.settings)
         });
         let staging = staging.transpose()?;
-        let submission = Submission {
-            id,
-            spec: Arc::new(spec),
-            splits: splits.into(),
-            limits,
-            staging: staging.as_ref().map(Staging::uri),
-        };
-        Ok((submission, staging))
+        record.summary.staging = staging.as_ref().map(Staging::uri);
+        tracker.history.save(&record)?;
+        if let Some(staging) = staging
+            && let Err(error) = staging.make()
+        {
+            if staging.remove().is_err_and(|error| is_passing(&error)) {
+                fail(&mut record.summary.report, error.clone());
+                record_end(&tracker, &record);
+                tokio::spawn(tidy(tracker, record));
+            } else {
+                tracker.history.discard(id);
+            }
+            return Err(error);
+        }
+        Ok(record)
     })
     .await
 }
 
-async fn run(
-    tracker: Arc<JobTracker>,
-    submission: Submission,
-    staging: Option<Staging>,
-    accepted: oneshot::Sender<Result<JobId>>,
-) {
-    let job = submission.id;
-    tracing::info!(%job, name = ?submission.spec.name, user = ?submission.spec.user, "submitted");
-    let (finish, outcome) = oneshot::channel();
-    let record = {
-        let mut state = tracker.state.lock();
-        let running = RunningJob {
-            spec: submission.spec.clone(),
-            revised: Arc::default(),
-            map_finished: Arc::default(),
-            finish: Some(finish),
-        };
-        state.jobs.insert(job, running);
-        tracker.handle(&mut state, Event::Submit(submission));
-        state
-            .scheduler
-            .report(job)
-            .zip(state.scheduler.details(job))
-    };
-    // Tasks are already starting. This record lets the next jobtracker clean up after a crash.
-    if let Some((report, details)) = record {
-        let (tracker, staging) = (tracker.clone(), staging.as_ref().map(Staging::uri));
-        let saved = blocking(move || tracker.history.save(&Summary { report, staging }, &details));
-        if let Err(error) = saved.await {
-            tracing::warn!(%job, %error, "cannot record the job");
+/// Publishes a job that has succeeded, for which the namenode may have to come back first, and
+/// puts any job in the history.
+async fn conclude(tracker: &Shared, mut record: Record, winners: Vec<AttemptId>) {
+    if record.summary.report.state == JobState::Succeeded {
+        let (tracker, mut record_so_far) = (tracker.clone(), record.clone());
+        let published = patiently(move || publish(&tracker, &mut record_so_far, &winners));
+        if let Err(error) = published.await {
+            fail(&mut record.summary.report, error);
         }
     }
-    let _ = accepted.send(Ok(job));
-
-    let Ok(outcome) = outcome.await else { return };
-    let concluded = blocking({
-        let tracker = tracker.clone();
-        move || conclude(&tracker, *outcome, staging)
+    record.summary.publishing = None;
+    let tracker = tracker.clone();
+    let ended = blocking(move || {
+        let JobReport { id, state, .. } = record.summary.report;
+        tracing::info!(job = %id, %state, "ended");
+        if state != JobState::Succeeded {
+            // Or a crash would leave a job on record as running or publishing, without its folder.
+            record_end(&tracker, &record);
+        }
+        record.summary.is_tidy = remove_staging(&record).is_ok();
+        record_end(&tracker, &record);
+        if record.summary.has_leftovers() {
+            tokio::spawn(tidy(tracker, record));
+        }
+        Ok(())
     });
-    match concluded.await {
-        Ok(Leftovers::None) => {}
-        Ok(Leftovers::Staging) => drop(tokio::spawn(remove_leftovers(tracker.clone(), job))),
-        Err(error) => tracing::warn!(%job, %error, "cannot record the job's end"),
-    }
-    let mut state = tracker.state.lock();
-    tracker.handle(&mut state, Event::Finished(job));
-    if let Some(running) = state.jobs.remove(&job) {
-        running.revised.notify_waiters();
-        running.map_finished.notify_waiters();
+    if let Err(error) = ended.await {
+        tracing::warn!(%error, "cannot end a job");
     }
 }
 
-enum Leftovers {
-    None,
-    Staging,
+fn publish(tracker: &JobTracker, record: &mut Record, winners: &[AttemptId]) -> Result<()> {
+    let Some(staging) = staging(record)? else {
+        return Ok(());
+    };
+    if record.summary.publishing.is_none() {
+        record.summary.publishing = Some(staging.written(winners)?);
+        // Not a cause to wait and go on from, whatever its kind.
+        tracker.history.save(record).map_err(Error::other)?;
+    }
+    staging.publish(record.summary.publishing.as_deref().unwrap_or_default())
 }
 
-fn conclude(tracker: &JobTracker, outcome: Outcome, staging: Option<Staging>) -> Result<Leftovers> {
-    let mut report = outcome.report;
-    if let Some(staging) = &staging
-        && report.state == JobState::Succeeded
-        && let Err(error) = staging.publish(&outcome.winners)
-    {
-        let attempt = None;
-        (report.state, report.failure) = (JobState::Failed, Some(JobFailure { attempt, error }));
+fn record_end(tracker: &JobTracker, record: &Record) {
+    let JobReport { id, state, .. } = record.summary.report;
+    if let Err(error) = tracker.history.save(record) {
+        tracing::warn!(job = %id, %error, "cannot record the job's end");
+        // Only the record of a publication leads to the same end again.
+        if state != JobState::Succeeded || record.summary.staging.is_none() {
+            tracker.history.discard(id);
+        }
     }
-    tracing::info!(job = %report.id, state = %report.state, "ended");
-    let staging = staging.filter(|staging| staging.remove().is_err());
-    let staging = staging.as_ref().map(Staging::uri);
-    let leftovers = staging
-        .as_ref()
-        .map_or(Leftovers::None, |_| Leftovers::Staging);
-    tracker
-        .history
-        .save(&Summary { report, staging }, &outcome.details)?;
-    Ok(leftovers)
+}
+
+/// Removes an ended job's staging folder. After a refusal, the next jobtracker tries again.
+async fn tidy(tracker: Shared, mut record: Record) {
+    let job = record.summary.report.id;
+    let tidied = patiently(move || {
+        remove_staging(&record)?;
+        record.summary.is_tidy = true;
+        tracker.history.save(&record)
+    });
+    if let Err(error) = tidied.await {
+        tracing::warn!(%job, %error, "cannot remove the staging folder");
+    }
+}
+
+fn remove_staging(record: &Record) -> Result<()> {
+    staging(record)?.map_or(Ok(()), |staging| staging.remove())
+}
+
+/// Repeats blocking `work` for as long as the namenode is down or takes no changes.
+async fn patiently(mut work: impl FnMut() -> Result<()> + Send + 'static) -> Result<()> {
+    let mut pause = FIRST_RETRY;
+    loop {
+        let result;
+        (result, work) = blocking(move || Ok((work(), work))).await?;
+        match result {
+            Err(error) if is_passing(&error) => {
+                if pause == FIRST_RETRY {
+                    tracing::warn!(%error, "waiting for the namenode");
+                }
+            }
+            result => return result,
+        }
+        tokio::time::sleep(pause).await;
+        pause = SLOWEST_RETRY.min(pause * 2);
+    }
+}
+
+fn is_passing(error: &Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::Unreachable | ErrorKind::Retriable | ErrorKind::SafeMode
+    )
+}
+
+fn first_record(id: JobId, Submit { spec, splits }: Submit, now_ms: u64) -> Record {
+    let phase = |total| PhaseReport {
+        total,
+        ..PhaseReport::default()
+    };
+    let report = JobReport {
+        id,
+        name: spec.name.clone(),
+        user: spec.user.clone(),
+        state: JobState::Running,
+        submitted_ms: now_ms,
+        finished_ms: None,
+        maps: phase(splits.len() as u32),
+        reduces: phase(spec.reducers),
+        waiting: None,
+        output: spec.output.clone(),
+        counters: Counters::default(),
+        notes: Vec::new(),
+        failed_attempts: Vec::new(),
+        failure: None,
+        revision: 0,
+    };
+    Record {
+        summary: Summary {
+            report,
+            staging: None,
+            is_tidy: false,
+            restarts: 0,
+            publishing: None,
+        },
+        details: JobDetails {
+            spec: Arc::new(spec),
+            splits: splits.into(),
+            attempts: Vec::new(),
+        },
+    }
+}
+
+fn submission(Record { summary, details }: &Record) -> Result<Submission> {
+    Ok(Submission {
+        id: summary.report.id,
+        spec: details.spec.clone(),
+        splits: details.splits.clone(),
+        limits: Limits::of(&details.spec.settings)?,
+        staging: summary.staging.clone(),
+        submitted_ms: summary.report.submitted_ms,
+        restarts: summary.restarts,
+    })
+}
+
+fn fail(report: &mut JobReport, error: Error) {
+    let attempt = None;
+    (report.state, report.failure) = (JobState::Failed, Some(JobFailure { attempt, error }));
+    report.finished_ms.get_or_insert_with(protocol::now_ms);
+}
+
+fn staging(Record { summary, details }: &Record) -> Result<Option<Staging>> {
+    let (spec, file_systems) = (&details.spec, file_systems(&details.spec));
+    let (Some(output), Some(dir)) = (&spec.output, &summary.staging) else {
+        return Ok(None);
+    };
+    let ((fs, output), (_, dir)) = (file_systems.resolve(output)?, file_systems.resolve(dir)?);
+    Staging::at(fs, &output, &dir, summary.report.id, &spec.settings).map(Some)
 }
 
 /// The file systems as the job's user sees them.

@@ -60,7 +60,7 @@ async fn has_file(tracker: Shared, call: HasFile) -> Result<bool> {
 
 async fn get_report(tracker: Shared, GetReport { job, after }: GetReport) -> Result<JobReport> {
     let look = |state: &mut crate::state::State, is_old| {
-        let Some((running, report)) = state.jobs.get(&job).zip(state.scheduler.report(job)) else {
+        let Some((running, report)) = state.jobs.get(&job).zip(state.report(job)) else {
             return tracker.history.report(job).map(Ok);
         };
         let is_news = is_old || after != Some(report.revision);
@@ -75,14 +75,14 @@ async fn get_details(tracker: Shared, GetDetails(job): GetDetails) -> Result<Job
     if let Some(details) = tracker.state.lock().scheduler.details(job) {
         return Ok(details);
     }
-    blocking(move || Ok(tracker.history.load(job)?.1)).await
+    blocking(move || Ok(tracker.history.load(job)?.details)).await
 }
 
 async fn list_jobs(tracker: Shared, _: ListJobs) -> Result<Vec<JobReport>> {
     let state = tracker.state.lock();
     let mut reports = tracker.history.reports();
     reports.retain(|report| !state.jobs.contains_key(&report.id));
-    reports.extend(state.scheduler.reports());
+    reports.extend(state.jobs.keys().filter_map(|job| state.report(*job)));
     reports.sort_by_key(|report| std::cmp::Reverse(report.id));
     Ok(reports)
 }

@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use protocol::jobs::tracker::{Order, Register, Session};
-use protocol::jobs::{JobId, JobSpec};
+use protocol::jobs::{JobId, JobReport, JobSpec};
 use protocol::trust::Secret;
 use protocol::{Error, ErrorKind, Result, Settings, control};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
 use crate::files::FileStore;
-use crate::history::History;
+use crate::history::{History, Record};
 use crate::scheduler::{Action, Event, Outcome, Scheduler};
 
 /// How long a poll is held with nothing to say. It is well within a tasktracker's expiry.
@@ -43,6 +43,8 @@ pub struct State {
 /// Who waits for news of a job.
 pub struct RunningJob {
     pub spec: Arc<JobSpec>,
+    /// Its report if the scheduler has none, as when only publishing is left after a restart.
+    pub recorded: JobReport,
     pub revised: Arc<Notify>,
     pub map_finished: Arc<Notify>,
     pub finish: Option<oneshot::Sender<Box<Outcome>>>,
@@ -57,10 +59,10 @@ pub struct Mailbox {
 }
 
 impl JobTracker {
-    /// Also returns the ended jobs whose staging folders are still to be removed.
-    pub fn open(dir: &Path, settings: &Settings, secret: Secret) -> Result<(Self, Vec<JobId>)> {
+    /// Also returns the jobs that the last jobtracker left unfinished.
+    pub fn open(dir: &Path, settings: &Settings, secret: Secret) -> Result<(Self, Vec<Record>)> {
         let now_ms = protocol::now_ms();
-        let (history, leftovers) = History::open(&dir.join("history"), settings, now_ms)?;
+        let (history, unfinished) = History::open(&dir.join("history"), settings)?;
         let locality_wait_ms: u32 = settings.parse_or("howdah.locality.wait.ms", 250)?;
         let state = State {
             scheduler: Scheduler::new(locality_wait_ms.into()),
@@ -79,13 +81,16 @@ impl JobTracker {
             started_ms: now_ms,
             alarm_moved: Notify::new(),
         };
-        Ok((tracker, leftovers))
+        Ok((tracker, unfinished))
+    }
+
+    pub fn now_ms(&self) -> u64 {
+        self.started_ms + self.started.elapsed().as_millis() as u64
     }
 
     /// Gives the scheduler an event, and carries out its actions.
     pub fn handle(&self, state: &mut State, event: Event) {
-        let now_ms = self.started_ms + self.started.elapsed().as_millis() as u64;
-        for action in state.scheduler.handle(event, now_ms) {
+        for action in state.scheduler.handle(event, self.now_ms()) {
             state.carry_out(action);
         }
         let wake_ms = state.scheduler.wake_ms();
@@ -156,6 +161,12 @@ impl JobTracker {
 }
 
 impl State {
+    /// A running job at a glance.
+    pub fn report(&self, job: JobId) -> Option<JobReport> {
+        let recorded = || Some(self.jobs.get(&job)?.recorded.clone());
+        self.scheduler.report(job).or_else(recorded)
+    }
+
     pub fn mailbox(&mut self, session: Session) -> Result<&mut Mailbox> {
         let over = || Error::new(ErrorKind::NotFound, "the session is over; register again");
         self.mailboxes.get_mut(&session).ok_or_else(over)

@@ -6,5 +6,6 @@ mod common;
 mod control;
 mod harness;
 mod recovery;
+mod restarts;
 mod scheduling;
 mod workers;

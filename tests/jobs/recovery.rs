@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use protocol::jobs::{AttemptState, JobState};
+use protocol::jobs::AttemptState;
 use rustix::process::Signal;
 
 use crate::common::wait_until;
-use crate::harness::{Background, Gate, assert_ends, job, names, small_cluster, stream};
+use crate::harness::{Background, Gate, assert_ends, job, small_cluster};
 
 #[test]
 fn a_killed_worker_is_named_and_its_task_retried() {
@@ -149,23 +149,4 @@ fn a_map_whose_output_has_a_flipped_byte_runs_again() {
         assert!(output.stderr.contains("is damaged"), "{}", output.stderr);
         assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
     }
-}
-
-#[test]
-fn a_restarted_jobtracker_fails_and_cleans_up_what_was_running() {
-    let (cluster, jobs) = small_cluster(1);
-    let (gate, before) = (Gate::new(&cluster, "gate"), names(&cluster, "/"));
-    let running = Background::start(&cluster, &job("/out", &["-mapper", &gate.command]));
-    let (id, processes) = (running.id, gate.arrival("m_000000_0"));
-    let jobtracker = cluster.daemons("jobtracker").remove(0);
-    let record = jobtracker.dir.join(format!("history/{id}"));
-    wait_until("the job is on record", || record.exists());
-    jobtracker.kill();
-    running.finish().fails("howdah start");
-
-    cluster.howdah(["start"]).ok();
-    assert_eq!(jobs.status(id).unwrap().state, JobState::Failed);
-    assert_ends(&processes);
-    wait_until("nothing is left", || names(&cluster, "/") == before);
-    stream(&cluster, "/out", &["-mapper", "cat"]).ok();
 }

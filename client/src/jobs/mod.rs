@@ -16,6 +16,9 @@ pub use console::{counter_report, log, log_outcome};
 pub use ship::split_link;
 pub use worker::{Ending, KillSwitch, MapOutputLog, TaskLimits, Worker, tail};
 
+use std::thread;
+use std::time::{Duration, Instant};
+
 use protocol::control::{BlockingClient, Call};
 use protocol::jobs::calls::{
     GetDetails, GetLogs, GetReport, KillJob, ListJobs, ListTrackers, Submit,
@@ -29,6 +32,10 @@ use protocol::trust::Secret;
 use protocol::{Error, ErrorKind, Result, Settings};
 
 use console::Console;
+
+/// How long a client that follows a job waits for its jobtracker to come back.
+const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const RETRY_PERIOD: Duration = Duration::from_millis(250);
 
 /// A connection to the jobtracker. Clones share it.
 #[derive(Clone, Debug)]
@@ -80,12 +87,28 @@ impl JobClient {
 
     /// A job as it is now.
     pub fn status(&self, job: JobId) -> Result<JobReport> {
-        self.report(job, None)
+        self.call(&GetReport { job, after: None })
     }
 
-    /// A job's report. With `after`, it waits a while for a later revision than that.
+    /// A job's report. With `after`, it waits a while for another revision than that. The job
+    /// outlives its jobtracker, so this also waits for one that is down.
     pub fn report(&self, job: JobId, after: Option<u64>) -> Result<JobReport> {
-        self.call(&GetReport { job, after })
+        let mut down_since = None;
+        loop {
+            let error = match self.call(&GetReport { job, after }) {
+                Err(error) if error.kind() == ErrorKind::Unreachable => error,
+                reply => return reply,
+            };
+            let down_since = down_since.get_or_insert_with(|| {
+                let message = format_args!("Job {job} is waiting for the jobtracker: {error}");
+                log("WARN", "mapreduce.Job", message);
+                Instant::now()
+            });
+            if down_since.elapsed() > PATIENCE {
+                return Err(error);
+            }
+            thread::sleep(RETRY_PERIOD);
+        }
     }
 
     /// A job's settings, splits and attempts.
@@ -96,7 +119,8 @@ impl JobClient {
     /// Kills a job and waits until it has cleaned up. One that was already ending keeps its state.
     pub fn kill(&self, job: JobId) -> Result<JobReport> {
         self.call(&KillJob(job))?;
-        self.wait(job)
+        // A jobtracker that restarts before the job has stopped must be told again.
+        self.follow(job, |_| drop(self.call(&KillJob(job))))
     }
 
     /// The end of what an attempt printed.

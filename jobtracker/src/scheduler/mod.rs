@@ -127,11 +127,6 @@ impl Scheduler {
         self.jobs.get(&job).map(Job::report)
     }
 
-    /// Every running job.
-    pub fn reports(&self) -> impl Iterator<Item = JobReport> {
-        self.jobs.values().map(Job::report)
-    }
-
     /// A running job's settings, splits and attempts.
     pub fn details(&self, job: JobId) -> Option<JobDetails> {
         self.jobs.get(&job).map(Job::details)
@@ -176,6 +171,10 @@ impl Scheduler {
             Update::FetchFailed(map, error) => {
                 let action = job.lose_output(map, node, &error, &self.nodes);
                 self.actions.extend(action);
+            }
+            Update::Interrupted(cause) => {
+                self.nodes.release(node);
+                job.interrupt(attempt, cause, &self.nodes, now_ms);
             }
             Update::Ended(progress, failure) => {
                 self.nodes.release(node);

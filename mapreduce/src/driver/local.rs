@@ -148,9 +148,9 @@ impl LocalJob {
             .flat_map(|kind| self.attempts(kind))
             .collect();
         // An interrupt must not remove some of the files that are being published.
-        self.staging
-            .iter()
-            .try_for_each(|(staging, _)| Temporary::uninterrupted(|| staging.publish(&winners)))
+        self.staging.iter().try_for_each(|(staging, _)| {
+            Temporary::uninterrupted(|| staging.publish(&staging.written(&winners)?))
+        })
     }
 
     fn run_phase(

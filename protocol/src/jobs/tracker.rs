@@ -110,6 +110,8 @@ pub enum Update {
     FetchFailed(AttemptId, Error),
     /// It is over, and nothing of it is still running.
     Ended(Progress, Option<Failure>),
+    /// Like [`Self::Ended`], after a failure whose cause lay elsewhere and has passed.
+    Interrupted(String),
 }
 
 /// A long poll for the outputs of a job's maps, in the order in which they finished.

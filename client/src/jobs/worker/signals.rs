@@ -27,7 +27,8 @@ impl KillSwitch {
         }
     }
 
-    pub(super) fn is_pulled(&self) -> bool {
+    /// Whether the attempt has been told to end.
+    pub fn is_pulled(&self) -> bool {
         self.pulled.load(Ordering::Relaxed)
     }
 

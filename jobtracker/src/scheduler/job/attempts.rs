@@ -9,7 +9,7 @@ use protocol::jobs::{
 };
 use protocol::{Error, ErrorKind};
 
-use super::Job;
+use super::{ATTEMPTS_PER_RUN, Job};
 use crate::scheduler::Action;
 use crate::scheduler::nodes::{NodeId, Nodes};
 use crate::scheduler::task::{Attempt, PhaseCounters, Task};
@@ -26,7 +26,7 @@ impl Job {
         nodes: &Nodes,
         now_ms: u64,
     ) -> impl Iterator<Item = Order> + use<> {
-        let number = self.task(task).attempts.len() as u32;
+        let number = self.first_attempt + self.task(task).attempts.len() as u32;
         let id = AttemptId { task, number };
         let is_map = task.kind == TaskKind::Map;
         let locality = is_map.then(|| self.queue.locality(task.index, node, nodes));
@@ -118,6 +118,12 @@ impl Job {
         false
     }
 
+    /// Ends a running attempt that failed through no fault of its own.
+    pub fn interrupt(&mut self, id: AttemptId, cause: String, nodes: &Nodes, now_ms: u64) {
+        self.stop(id, false, now_ms);
+        self.record_kill(id, cause, nodes);
+    }
+
     /// Marks an early reducer as ordered killed.
     pub fn evict(&mut self, id: AttemptId) {
         self.was_evicted = true;
@@ -159,8 +165,7 @@ impl Job {
         let cause = format!("the tasktracker of {} was lost", nodes[node].name);
         let running = self.running().filter(|id| self.is_running_on(*id, node));
         for id in running.collect::<Vec<_>>() {
-            self.stop(id, false, now_ms);
-            self.record_kill(id, cause.clone(), nodes);
+            self.interrupt(id, cause.clone(), nodes, now_ms);
         }
         if self.verdict.is_none() && self.spec.reducers > 0 {
             let maps = self.phase(TaskKind::Map).tasks.iter();
@@ -219,7 +224,7 @@ impl Job {
         (report.state, report.message) = (AttemptState::Killed, cause);
         self.counters
             .count(PhaseCounters::of(id.task.kind).killed, 1);
-        self.requeue(id.task, nodes);
+        self.requeue(id, nodes);
     }
 
     fn record_failure(&mut self, id: AttemptId, failure: Failure, nodes: &Nodes) {
@@ -237,11 +242,15 @@ impl Job {
         if failure.fatal || self.task(id.task).failed_on().count() >= allowed {
             self.fail(id, Error::other(failure.message));
         }
-        self.requeue(id.task, nodes);
+        self.requeue(id, nodes);
     }
 
-    fn requeue(&mut self, task: TaskId, nodes: &Nodes) {
-        if self.task(task).failed_on().next().is_some() {
+    fn requeue(&mut self, ended: AttemptId, nodes: &Nodes) {
+        let task = ended.task;
+        if self.task(task).attempts.len() >= ATTEMPTS_PER_RUN as usize {
+            let message = format!("{task} has had {ATTEMPTS_PER_RUN} attempts, which is the limit");
+            self.fail(ended, Error::other(message));
+        } else if self.task(task).failed_on().next().is_some() {
             self.phase_mut(task.kind).retries.insert(task.index);
         } else if task.kind == TaskKind::Map {
             self.queue.push(task.index, nodes);
@@ -258,12 +267,15 @@ impl Job {
     /// Looks up an id that may have come from outside.
     pub(super) fn attempt(&self, id: AttemptId) -> Option<&Attempt> {
         let task = self.phase(id.task.kind).tasks.get(id.task.index as usize)?;
-        let attempt = task.attempts.get(id.number as usize);
+        let attempt = task
+            .attempts
+            .get(id.number.checked_sub(self.first_attempt)? as usize);
         attempt.filter(|attempt| attempt.report.id == id)
     }
 
     pub(super) fn attempt_mut(&mut self, id: AttemptId) -> &mut Attempt {
-        &mut self.task_mut(id.task).attempts[id.number as usize]
+        let index = id.number - self.first_attempt;
+        &mut self.task_mut(id.task).attempts[index as usize]
     }
 
     pub(super) fn task(&self, id: TaskId) -> &Task {

@@ -26,6 +26,9 @@ use super::nodes::{NodeId, Nodes};
 use super::task::{Attempt, Phase};
 
 const MAP_OUTPUTS_PER_CALL: usize = 10_000;
+/// Each run of a job numbers its attempts from the next multiple of this, as in Hadoop, because
+/// those of the last run may have left files, or still be writing them.
+const ATTEMPTS_PER_RUN: u32 = 1_000;
 
 /// A job that has passed every check.
 #[derive(Debug)]
@@ -36,6 +39,9 @@ pub struct Submission {
     pub limits: Limits,
     /// The URI of the folder under which attempts write.
     pub staging: Option<String>,
+    pub submitted_ms: u64,
+    /// How many jobtrackers have run the job before this one.
+    pub restarts: u32,
 }
 
 /// The settings of a job that the scheduler obeys.
@@ -80,6 +86,8 @@ pub struct Job {
     limits: Limits,
     staging: Option<String>,
     submitted_ms: u64,
+    /// The number of each task's first attempt under this jobtracker.
+    first_attempt: u32,
     stage: Stage,
     /// How the job will end, once that is decided.
     verdict: Option<(JobState, Option<JobFailure>)>,
@@ -115,6 +123,8 @@ struct Shown {
 impl Job {
     pub fn new(submission: Submission, nodes: &mut Nodes, now_ms: u64) -> Self {
         let (maps, reducers) = (submission.splits.len(), submission.spec.reducers);
+        let restarted = "The jobtracker restarted, so the job's tasks ran again";
+        let notes = Vec::from_iter((submission.restarts > 0).then(|| restarted.to_owned()));
         Self {
             id: submission.id,
             queue: MapQueue::new(&submission.splits, nodes, now_ms),
@@ -124,7 +134,8 @@ impl Job {
             splits: submission.splits,
             limits: submission.limits,
             staging: submission.staging,
-            submitted_ms: now_ms,
+            submitted_ms: submission.submitted_ms,
+            first_attempt: submission.restarts * ATTEMPTS_PER_RUN,
             stage: Stage::Running,
             verdict: None,
             phases: [Phase::new(maps), Phase::new(reducers as usize)],
@@ -133,7 +144,7 @@ impl Job {
             opened_on: BTreeSet::new(),
             was_evicted: false,
             counters: Counters::default(),
-            notes: Vec::new(),
+            notes,
             failed_attempts: Vec::new(),
             shown: Shown::default(),
             revision: 0,

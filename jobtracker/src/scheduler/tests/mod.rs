@@ -1,4 +1,5 @@
-//! The scheduler's promises, in simulated time.
+//! The scheduler's promises, in simulated time. `HOWDAH_SEEDS=FIRST..END` runs other seeds of the
+//! random test, or replays one.
 
 mod simulation;
 
@@ -30,10 +31,13 @@ fn took_ms(report: &JobReport) -> u64 {
 }
 
 #[test]
-fn jobs_succeed_through_failures_lost_trackers_and_duplicate_reports() {
+fn jobs_succeed_through_failures_lost_trackers_restarts_and_duplicate_reports() {
     let mut reruns = 0;
-    for seed in 0..300 {
-        println!("seed {seed}");
+    let seeds = std::env::var("HOWDAH_SEEDS").unwrap_or_else(|_| "0..300".to_owned());
+    let (first, end) = seeds.split_once("..").expect("HOWDAH_SEEDS=FIRST..END");
+    let seeds: std::ops::Range<u64> = first.parse().unwrap()..end.parse().unwrap();
+    for seed in seeds.clone() {
+        println!("replay with HOWDAH_SEEDS={seed}..{}", seed + 1);
         let mut rng = fastrand::Rng::with_seed(seed);
         let nodes = rng.usize(1..8);
         let mut simulation = Simulation::new(seed, nodes, rng.u32(1..4));
@@ -63,6 +67,9 @@ fn jobs_succeed_through_failures_lost_trackers_and_duplicate_reports() {
                 simulation.after(crash_ms + rng.u64(..30_000), Step::Start(node));
             }
         }
+        for _ in 0..rng.usize(..3) {
+            simulation.after(rng.u64(..30_000), Step::Restart);
+        }
         simulation.run();
         for (job, outcome) in &simulation.outcomes {
             let state = outcome.report.state;
@@ -72,7 +79,8 @@ fn jobs_succeed_through_failures_lost_trackers_and_duplicate_reports() {
         }
         assert!(simulation.scheduler.trackers().all(|it| it.running == 0));
     }
-    assert!(reruns > 300, "the faults must bite");
+    let seeds = seeds.count() as i64;
+    assert!(seeds < 100 || reruns > seeds, "the faults must bite");
 }
 
 #[test]
@@ -231,4 +239,15 @@ fn a_waiting_job_says_what_it_waits_for() {
         assert_eq!(outcome.report.state, JobState::Killed);
         assert_eq!(outcome.details.attempts[0].state, AttemptState::Killed);
     }
+}
+
+#[test]
+fn a_task_never_reaches_the_attempt_numbers_of_the_next_run() {
+    let failing = Plan {
+        failures: 1.0,
+        settings: vec!["mapreduce.map.maxattempts=5000"],
+        ..plan(vec![vec![0]], 0, 10)
+    };
+    let report = run_one(&mut Simulation::new(1, 1, 1), failing);
+    assert_eq!(report.failure.unwrap().attempt.unwrap().number, 999);
 }

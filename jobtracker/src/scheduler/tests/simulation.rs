@@ -1,7 +1,8 @@
 //! Tasktrackers, a network and a clock in memory, around the real scheduler. A seed replays a run.
 //!
 //! Every run checks that no node is given more tasks than it has slots, that nothing of a job runs
-//! when it is told to finish, and that a job which succeeds has one true winner for each task.
+//! on a known node when it is told to finish, that no attempt number is used twice, and
+//! that a job which succeeds has one true winner for each task.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -39,6 +40,8 @@ pub enum Step {
     /// The node dies with its map outputs. The jobtracker may or may not see its connection break.
     Crash(usize),
     Start(usize),
+    /// The jobtracker restarts. Each tasktracker works on until its next call is refused.
+    Restart,
     Submit(JobId),
     Poll(usize, Session),
     Deliver(usize, Session, Order),
@@ -77,6 +80,11 @@ pub struct Simulation {
     plans: BTreeMap<JobId, Arc<Plan>>,
     steps: BTreeMap<(u64, u64), Step>,
     sequence: u64,
+    /// How many times each submitted job has been taken up again.
+    restarts: BTreeMap<JobId, u32>,
+    /// Sessions that the jobtracker no longer knows.
+    ended: BTreeSet<Session>,
+    launched: BTreeSet<AttemptId>,
     nodes: BTreeMap<Session, usize>,
     reducers: BTreeSet<(AttemptId, usize)>,
     succeeded: BTreeSet<AttemptId>,
@@ -97,6 +105,9 @@ impl Simulation {
             plans: BTreeMap::new(),
             steps: BTreeMap::new(),
             sequence: 0,
+            restarts: BTreeMap::new(),
+            ended: BTreeSet::new(),
+            launched: BTreeSet::new(),
             nodes: BTreeMap::new(),
             reducers: BTreeSet::new(),
             succeeded: BTreeSet::new(),
@@ -164,7 +175,20 @@ impl Simulation {
                 }
             }
             Step::Start(node) => self.start(node),
-            Step::Submit(job) => self.handle(Event::Submit(submission(job, &self.plans[&job]))),
+            Step::Restart => {
+                self.scheduler = Scheduler::new(250);
+                self.ended.extend(self.nodes.keys());
+                self.reducers.clear();
+                for (job, restarts) in self.restarts.clone() {
+                    self.take_up(job, restarts + 1);
+                }
+            }
+            Step::Submit(job) => self.take_up(job, 0),
+            Step::Poll(node, session) if self.ended.contains(&session) => {
+                if self.trackers[node].session == Some(session) {
+                    self.start(node);
+                }
+            }
             Step::Poll(node, session) if self.trackers[node].session == Some(session) => {
                 self.handle(Event::Report(session, Vec::new()));
                 self.after(POLL_MS, Step::Poll(node, session));
@@ -185,11 +209,20 @@ impl Simulation {
         }
     }
 
+    fn take_up(&mut self, job: JobId, restarts: u32) {
+        self.restarts.insert(job, restarts);
+        let submission = submission(job, &self.plans[&job], self.now_ms, restarts);
+        self.handle(Event::Submit(submission));
+    }
+
     fn handle(&mut self, event: Event) {
         for action in self.scheduler.handle(event, self.now_ms) {
             match action {
                 Action::Send(session, order) => {
                     let node = self.nodes[&session];
+                    if let Order::Run(run) = &order {
+                        assert!(self.launched.insert(run.attempt), "a number was reused");
+                    }
                     self.after(LATENCY_MS, Step::Deliver(node, session, order));
                 }
                 Action::EndSession(session) => {
@@ -205,6 +238,7 @@ impl Simulation {
                 Action::Finish(outcome) => {
                     let job = outcome.report.id;
                     self.check(&outcome);
+                    self.restarts.remove(&job);
                     assert!(self.outcomes.insert(job, *outcome).is_none());
                     self.handle(Event::Finished(job));
                 }
@@ -218,7 +252,8 @@ impl Simulation {
             report, winners, ..
         }: &Outcome,
     ) {
-        let mut running = self.trackers.iter().flat_map(|it| it.running.keys());
+        let known = self.trackers.iter().filter(|it| self.knows(it));
+        let mut running = known.flat_map(|it| it.running.keys());
         assert!(running.all(|attempt| attempt.task.job != report.id));
         if report.state == JobState::Succeeded {
             let tasks: BTreeSet<_> = winners.iter().map(|winner| winner.task).collect();
@@ -232,6 +267,10 @@ impl Simulation {
                 "each map counts once"
             );
         }
+    }
+
+    fn knows(&self, tracker: &Tracker) -> bool {
+        tracker.session.is_some_and(|it| !self.ended.contains(&it))
     }
 
     fn start(&mut self, node: usize) {
@@ -294,6 +333,9 @@ impl Simulation {
 
     /// Lets a reducer fetch what it has not heard of, and start its work once it has everything.
     fn fetch(&mut self, node: usize, reducer: AttemptId) {
+        if !self.knows(&self.trackers[node]) {
+            return;
+        }
         let (job, plan) = (reducer.task.job, self.plans[&reducer.task.job].clone());
         let mut fetches = self.trackers[node].running.remove(&reducer).unwrap();
         while let Some(outputs) = self.scheduler.map_outputs(job, fetches.received)
@@ -353,7 +395,7 @@ impl Simulation {
     }
 }
 
-fn submission(id: JobId, plan: &Plan) -> Submission {
+fn submission(id: JobId, plan: &Plan, submitted_ms: u64, restarts: u32) -> Submission {
     let mut settings = Settings::default();
     for setting in &plan.settings {
         settings.define(setting).unwrap();
@@ -369,6 +411,8 @@ fn submission(id: JobId, plan: &Plan) -> Submission {
         splits: plan.homes.iter().map(split).collect(),
         limits: Limits::of(&settings).unwrap(),
         staging: None,
+        submitted_ms,
+        restarts,
         spec: Arc::new(JobSpec {
             name: "simulated".into(),
             user: "ann".into(),

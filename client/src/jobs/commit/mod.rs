@@ -6,6 +6,9 @@
 //! Java code expects the output folder to exist while it runs, with Hadoop's `_temporary` inside. So
 //! a Java job claims the folder at its start, in a single rename, and the winners' files move into
 //! it at the end, as in Hadoop's first algorithm. A marker in `_temporary` says whose the folder is.
+//!
+//! A caller that must survive a crash records [`Staging::uri`] before [`Staging::make`], and the
+//! result of [`Staging::written`] before [`Staging::publish`], which may be repeated.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -28,6 +31,7 @@ const USED: &str = "used_by_";
 /// Where one job's output waits until it is published.
 pub struct Staging {
     fs: Arc<dyn FileSystem>,
+    job: JobId,
     output: String,
     /// The staging folder, or the marker of a claim.
     dir: String,
@@ -39,41 +43,63 @@ impl Staging {
     /// format has accepted one that is there.
     pub const CLAIM_KEY: &str = "howdah.output.claim";
 
-    /// [`Self::create`], or a claim if `settings` ask for one.
-    pub fn for_job(
+    /// Chooses a staging folder, or a claim if `settings` ask for one, and changes nothing.
+    ///
+    /// The folder is a sibling of `output`, which must not exist, or of its first missing ancestor,
+    /// so that a failed job leaves no new parents.
+    pub fn plan(
         fs: Arc<dyn FileSystem>,
         output: &str,
         job: JobId,
         settings: &Settings,
     ) -> Result<Self> {
-        let Some(claim) = settings.get(Self::CLAIM_KEY) else {
-            return Self::create(fs, output, job);
+        let dir = if let Some(claim) = settings.get(Self::CLAIM_KEY) {
+            let marker = if claim == "existing" { USED } else { MADE };
+            join(output, &format!("{TEMPORARY}/{marker}{job}"))
+        } else {
+            Self::check_absent(&*fs, output)?;
+            let mut base = output;
+            while let Some(above) = parent(base) {
+                base = above;
+                if fs.status(base)?.is_some() {
+                    break;
+                }
+            }
+            join(base, &format!("{TEMPORARY}_{job}"))
         };
-        let marks_success =
-            settings.flag_or("mapreduce.fileoutputcommitter.marksuccessfuljobs", true)?;
-        let temporary = join(output, TEMPORARY);
-        let (claimed, marker) = match claim {
-            "existing" => (&*temporary, format!("{USED}{job}")),
-            _ => (output, format!("{MADE}{job}")),
-        };
-        let dir = join(&temporary, &marker);
-        let ready = join(parent(claimed).unwrap_or("/"), &format!("_temporary_{job}"));
-        let made = fs.mkdirs(&format!("{ready}{}", &dir[claimed.len()..]), None);
-        made.context(|| format!("cannot create {}{output}", fs.uri()))?;
-        if let Err(error) = fs.rename(&ready, claimed, false) {
-            fs.delete(&ready, true)?;
-            return Err(match error.kind() {
-                ErrorKind::AlreadyExists => already_exists(&*fs, claimed),
-                _ => error,
-            });
-        }
-        let output = output.to_owned();
+        Self::at(fs, output, &dir, job, settings)
+    }
+
+    /// Takes up a plan whose [`Self::path`] was `dir`.
+    pub fn at(
+        fs: Arc<dyn FileSystem>,
+        output: &str,
+        dir: &str,
+        job: JobId,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let marks_success = !Self::is_claimed(dir)
+            || settings.flag_or("mapreduce.fileoutputcommitter.marksuccessfuljobs", true)?;
         Ok(Self {
             fs,
-            output,
-            dir,
+            job,
+            output: output.to_owned(),
+            dir: dir.to_owned(),
             marks_success,
         })
+    }
+
+    /// Makes the staging folder, or the claim. If that fails, [`Self::remove`] comes next.
+    pub fn make(&self) -> Result<()> {
+        let mkdirs = |dir: &str| {
+            let made = self.fs.mkdirs(dir, None);
+            made.context(|| format!("cannot create {}{}", self.fs.uri(), self.output))
+        };
+        let Some((claimed, ready)) = self.claim() else {
+            return mkdirs(&self.dir);
+        };
+        mkdirs(&format!("{ready}{}", &self.dir[claimed.len()..]))?;
+        self.rename_to_new(&ready, &claimed)
     }
 
     /// Whether a staging folder's path, or one within it, is that of a claim.
@@ -83,27 +109,10 @@ impl Staging {
             .any(|marker| path.contains(&format!("/{TEMPORARY}/{marker}job_")))
     }
 
-    /// Refuses an `output` path that exists, and makes the staging folder. That is a sibling of
-    /// `output`, or of its first missing ancestor, so that a failed job leaves no new parents.
+    /// Plans and makes a staging folder.
     pub fn create(fs: Arc<dyn FileSystem>, output: &str, job: JobId) -> Result<Self> {
-        Self::check_absent(&*fs, output)?;
-        let mut base = output;
-        while let Some(above) = parent(base) {
-            base = above;
-            if fs.status(base)?.is_some() {
-                break;
-            }
-        }
-        let dir = join(base, &format!("_temporary_{job}"));
-        let created = fs.mkdirs(&dir, None);
-        created.context(|| format!("cannot create {}{output}", fs.uri()))?;
-        let output = output.to_owned();
-        Ok(Self {
-            fs,
-            output,
-            dir,
-            marks_success: true,
-        })
+        let staging = Self::plan(fs, output, job, &Settings::default())?;
+        staging.make().map(|()| staging)
     }
 
     /// Refuses an `output` path that exists.
@@ -127,11 +136,10 @@ impl Staging {
         format!("{staging}/{attempt}")
     }
 
-    /// Publishes what `winners` wrote, with `_SUCCESS`, unless the output has appeared meanwhile.
-    /// Whatever the result, [`Self::remove`] comes next.
-    pub fn publish(&self, winners: &[AttemptId]) -> Result<()> {
+    /// The folders that `winners` wrote.
+    pub fn written(&self, winners: &[AttemptId]) -> Result<Vec<String>> {
         if Self::is_claimed(&self.dir) {
-            return self.publish_in_place(winners);
+            return self.written_in_place(winners);
         }
         let winners = winners.iter().map(|id| Self::attempt_dir(&self.dir, *id));
         let winners: HashSet<String> = winners.collect();
@@ -139,43 +147,84 @@ impl Staging {
         let written = self.fs.list(&self.dir)?.into_iter();
         let mut written: Vec<String> = written.map(|status| status.path).collect();
         written.retain(|dir| winners.contains(dir));
-        let gathered = written.pop();
-        let gathered = gathered.unwrap_or_else(|| format!("{}/empty", self.dir));
-        self.gather(&written, &gathered)?;
+        if written.is_empty() {
+            written.push(join(&self.dir, "empty"));
+            self.fs.mkdirs(&written[0], None)?;
+        }
+        Ok(written)
+    }
 
-        self.mark_success(&gathered)?;
+    /// Publishes what was [`Self::written`], with `_SUCCESS`, unless the output has appeared
+    /// meanwhile. It carries on from wherever an earlier call stopped. [`Self::remove`] comes next.
+    pub fn publish(&self, written: &[String]) -> Result<()> {
+        let gathering = written.split_last().filter(|_| self.claim().is_none());
+        // The last step takes this away, and nothing else does while the job is undecided.
+        let witness = gathering.map_or(&self.dir, |(gathered, _)| gathered);
+        if !self.exists(witness)? {
+            let is_published = self.exists(&self.dir)? || self.exists(&self.output)?;
+            return is_published.then_some(()).ok_or_else(|| self.removed());
+        }
+        let Some((gathered, others)) = gathering else {
+            self.gather(written, &self.output)?;
+            self.mark_success(&self.output)?;
+            let temporary = join(&self.output, TEMPORARY);
+            return self.fs.delete(&temporary, true).map(drop);
+        };
+        self.gather(others, gathered)?;
+        self.mark_success(gathered)?;
         if let Some(missing) = parent(&self.output).filter(|it| Some(*it) != parent(&self.dir)) {
             self.fs.mkdirs(missing, None)?;
         }
-        let published = self.fs.rename(&gathered, &self.output, false);
-        published.map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => already_exists(&*self.fs, &self.output),
+        self.rename_to_new(gathered, &self.output)
+    }
+
+    /// Removes the staging folder, and with it all that the job wrote and did not publish. A claim's
+    /// folder goes only while its marker shows that it is still the job's, and unpublished.
+    pub fn remove(&self) -> Result<()> {
+        let doomed = match self.claim() {
+            None => self.dir.clone(),
+            Some((claimed, _)) if self.exists(&self.dir)? => claimed,
+            Some((_, ready)) => ready,
+        };
+        self.fs.delete(&doomed, true).map(drop)
+    }
+
+    /// The folder that a claim takes, and the one that is made ready to be renamed to it.
+    fn claim(&self) -> Option<(String, String)> {
+        if !Self::is_claimed(&self.dir) {
+            return None;
+        }
+        let claimed = if name(&self.dir).starts_with(USED) {
+            join(&self.output, TEMPORARY)
+        } else {
+            self.output.clone()
+        };
+        let ready = format!("{TEMPORARY}_{}", self.job);
+        let ready = join(parent(&claimed).unwrap_or("/"), &ready);
+        Some((claimed, ready))
+    }
+
+    fn exists(&self, path: &str) -> Result<bool> {
+        Ok(self.fs.status(path)?.is_some())
+    }
+
+    fn removed(&self) -> Error {
+        let message = format!("{} was removed while the job ran", self.output);
+        Error::new(ErrorKind::NotFound, message)
+    }
+
+    fn rename_to_new(&self, from: &str, to: &str) -> Result<()> {
+        let renamed = self.fs.rename(from, to, false);
+        renamed.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => already_exists(&*self.fs, to),
             _ => error,
         })
     }
 
-    /// Removes the staging folder, and with it all that the job wrote and did not publish.
-    pub fn remove(&self) -> Result<()> {
-        Self::remove_at(&*self.fs, &self.dir)
-    }
-
-    /// [`Self::remove`], for the path of a [`Self::uri`]. A claim's folder goes only while its marker
-    /// shows that it is still the job's, and unpublished.
-    pub fn remove_at(fs: &dyn FileSystem, dir: &str) -> Result<()> {
-        let doomed = match parent(dir).filter(|_| Self::is_claimed(dir)) {
-            None => Some(dir),
-            Some(_) if fs.status(dir)?.is_none() => None,
-            Some(temporary) if name(dir).starts_with(MADE) => parent(temporary),
-            temporary => temporary,
-        };
-        doomed.map_or(Ok(()), |path| fs.delete(path, true).map(drop))
-    }
-
     /// Hadoop's committer has left each attempt's files in `_temporary/NUMBER/TASK`.
-    fn publish_in_place(&self, winners: &[AttemptId]) -> Result<()> {
-        if self.fs.status(&self.dir)?.is_none() {
-            let message = format!("{} was removed while the job ran", self.output);
-            return Err(Error::new(ErrorKind::NotFound, message));
+    fn written_in_place(&self, winners: &[AttemptId]) -> Result<Vec<String>> {
+        if !self.exists(&self.dir)? {
+            return Err(self.removed());
         }
         let temporary = join(&self.output, TEMPORARY);
         let won = winners
@@ -194,9 +243,7 @@ impl Staging {
             }
         }
         written.retain(|dir| won.contains(dir));
-        self.gather(&written, &self.output)?;
-        self.mark_success(&self.output)?;
-        self.fs.delete(&temporary, true).map(drop)
+        Ok(written)
     }
 
     fn mark_success(&self, dir: &str) -> Result<()> {
@@ -251,3 +298,6 @@ fn already_exists(fs: &dyn FileSystem, output: &str) -> Error {
     let message = format!("Output directory {}{output} already exists", fs.uri());
     Error::new(ErrorKind::AlreadyExists, message)
 }
+
+#[cfg(test)]
+mod tests;
