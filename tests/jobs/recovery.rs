@@ -101,7 +101,11 @@ fn a_map_whose_output_has_vanished_runs_again() {
         gate.command
     );
     cluster.write_local("m.sh", script);
-    let args = job("/out", &["-files", "m.sh", "-mapper", "sh m.sh"]);
+    let once = "mapreduce.map.maxattempts=1";
+    let args = job(
+        "/out",
+        &["-files", "m.sh", "-mapper", "sh m.sh", "-D", once],
+    );
     let running = Background::start(&cluster, &args);
     gate.arrival("m_000001_0");
     let (id, dir) = (running.id, cluster.daemons("tasktracker").remove(0).dir);
@@ -109,9 +113,10 @@ fn a_map_whose_output_has_vanished_runs_again() {
     fs::remove_file(dir.join(format!("jobs/{id}/{first}.out"))).unwrap();
     gate.open();
 
-    let output = running.finish();
-    output.ok();
-    assert!(output.stderr.contains("could not fetch this map's output"));
+    running.finish().ok();
+    let lost = jobs.details(id).unwrap().attempts.remove(0);
+    assert_eq!(lost.state, AttemptState::Killed);
+    assert!(lost.message.contains("could not fetch this map's output"));
     assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
     let is_clean = || fs::read_dir(dir.join("jobs")).unwrap().count() == 0;
     wait_until("the job's scratch is gone", is_clean);
@@ -144,9 +149,9 @@ fn a_map_whose_output_has_a_flipped_byte_runs_again() {
         fs::write(path, bytes).unwrap();
         gate.open();
 
-        let output = running.finish();
-        output.ok();
-        assert!(output.stderr.contains("is damaged"), "{}", output.stderr);
+        running.finish().ok();
+        let cause = jobs.details(id).unwrap().attempts.remove(0).message;
+        assert!(cause.contains("is damaged"), "{cause}");
         assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
     }
 }

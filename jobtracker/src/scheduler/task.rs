@@ -9,7 +9,7 @@ use super::nodes::NodeId;
 /// A job's maps, or its reducers.
 pub struct Phase {
     pub tasks: Vec<Task>,
-    /// Waiting tasks that have failed before.
+    /// Waiting tasks that have failed before, or whose output was unreadable.
     pub retries: BTreeSet<u32>,
     pub running: u32,
     pub done: u32,
@@ -30,6 +30,8 @@ pub struct Attempt {
     pub node: NodeId,
     /// Why it has been ordered killed.
     pub doom: Option<&'static str>,
+    /// Whether a reducer could not fetch its output.
+    pub was_unreadable: bool,
 }
 
 /// The built-in counters that differ between maps and reducers.
@@ -70,14 +72,22 @@ impl Phase {
 }
 
 impl Task {
-    /// The node of each failed attempt.
+    pub fn failures(&self) -> usize {
+        self.attempts.iter().filter(|it| it.has_failed()).count()
+    }
+
+    /// The node of each attempt that failed, or whose output was unreadable.
     pub fn failed_on(&self) -> impl Iterator<Item = NodeId> {
-        let failed = |attempt: &&Attempt| attempt.report.state == AttemptState::Failed;
+        let failed = |attempt: &&Attempt| attempt.has_failed() || attempt.was_unreadable;
         self.attempts.iter().filter(failed).map(|it| it.node)
     }
 }
 
 impl Attempt {
+    fn has_failed(&self) -> bool {
+        self.report.state == AttemptState::Failed
+    }
+
     pub fn permille(&self) -> u64 {
         ((self.report.fraction * 1000.0) as u64).min(1000)
     }

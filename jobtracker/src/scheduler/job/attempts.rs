@@ -16,6 +16,8 @@ use crate::scheduler::task::{Attempt, PhaseCounters, Task};
 
 /// How many notes, and how many failed attempts, a job's report carries.
 const REPORTED: usize = 12;
+/// How often a map runs again for unreadable output before that counts as its failure.
+const FREE_RERUNS: usize = 8;
 
 impl Job {
     /// Records a new attempt of a task that has left its queue, and returns the orders for `node`.
@@ -58,8 +60,12 @@ impl Job {
         let attempts = &mut self.task_mut(task).attempts;
         // Nearly every task has one attempt, where `push` would make room for four.
         attempts.reserve_exact(1);
-        let doom = None;
-        attempts.push(Attempt { report, node, doom });
+        attempts.push(Attempt {
+            report,
+            node,
+            doom: None,
+            was_unreadable: false,
+        });
 
         let open = self.opened_on.insert(node).then(|| Order::OpenJob {
             job: self.id,
@@ -131,7 +137,7 @@ impl Job {
     }
 
     /// Runs a map again because a reducer on `reader` cannot read `map`, unless that is old news.
-    /// This counts as a failure, so that output which is never readable ends the job.
+    /// The map is not at fault, but output that is never readable must end the job.
     pub fn lose_output(
         &mut self,
         map: AttemptId,
@@ -146,8 +152,14 @@ impl Job {
         if attempt.report.state == AttemptState::Succeeded {
             self.phase_mut(TaskKind::Map).done -= 1;
             let message = format!("a reducer could not fetch this map's output: {error}");
-            let fatal = false;
-            self.record_failure(map, Failure { message, fatal }, nodes);
+            self.attempt_mut(map).was_unreadable = true;
+            let attempts = self.task(map.task).attempts.iter();
+            if attempts.filter(|it| it.was_unreadable).count() <= FREE_RERUNS {
+                self.record_kill(map, message, nodes);
+            } else {
+                let fatal = false;
+                self.record_failure(map, Failure { message, fatal }, nodes);
+            }
         }
         // Damage shows only in the merge, so each later reducer would take the file and fail in
         // turn. A file that the network failed to carry stays, for the reducers that have it.
@@ -239,7 +251,7 @@ impl Job {
             TaskKind::Map => self.limits.map_attempts,
             TaskKind::Reduce => self.limits.reduce_attempts,
         };
-        if failure.fatal || self.task(id.task).failed_on().count() >= allowed {
+        if failure.fatal || self.task(id.task).failures() >= allowed {
             self.fail(id, Error::other(failure.message));
         }
         self.requeue(id, nodes);

@@ -189,12 +189,28 @@ fn one_broken_node_does_not_fail_a_job() {
 }
 
 #[test]
+fn unreadable_output_is_made_again_elsewhere_and_is_no_failure() {
+    let mut simulation = Simulation::new(1, 2, 1);
+    simulation.trackers[0].is_unreadable = true;
+    let once = Plan {
+        settings: vec!["mapreduce.map.maxattempts=1"],
+        ..plan(vec![vec![0]], 1, 10)
+    };
+    let report = run_one(&mut simulation, once);
+    assert_eq!(report.state, JobState::Succeeded);
+    assert_eq!(report.counters.total(Counter::TOTAL_LAUNCHED_MAPS), 2);
+    assert_eq!(report.failed_attempts, []);
+}
+
+#[test]
 fn output_that_can_never_be_fetched_fails_the_job() {
     let unreadable = Plan {
         fetch_failures: 1.0,
         ..plan(vec![vec![0]], 1, 10)
     };
     let report = run_one(&mut Simulation::new(1, 1, 1), unreadable);
+    assert_eq!(report.counters.total(Counter::NUM_KILLED_MAPS), 8);
+    assert_eq!(report.counters.total(Counter::NUM_FAILED_MAPS), 4);
     assert!(
         report
             .failure

@@ -53,6 +53,8 @@ pub enum Step {
 pub struct Tracker {
     /// Fails every attempt at once.
     pub is_broken: bool,
+    /// Serves no map output.
+    pub is_unreadable: bool,
     /// How many times slower than its plan a task is here.
     pub slowness: u64,
     session: Option<Session>,
@@ -344,7 +346,8 @@ impl Simulation {
             fetches.received += outputs.locations.len();
             for location in outputs.locations {
                 let (map, holder) = (location.attempt, location.address.parse::<usize>().unwrap());
-                let is_there = self.trackers[holder].outputs.contains(&map);
+                let holder = &self.trackers[holder];
+                let is_there = holder.outputs.contains(&map) && !holder.is_unreadable;
                 if is_there && self.rng.f64() >= plan.fetch_failures {
                     fetches.fetched.insert(map.task.index);
                 } else if !fetches.fetched.contains(&map.task.index) {
