@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use protocol::jobs::{Locality, Split};
 
+use super::blacklist::Usable;
 use super::nodes::{NodeId, Nodes};
 
 /// What a queue can do with the free slots.
@@ -88,18 +89,18 @@ impl MapQueue {
     }
 
     /// Takes a map out of the queue for a free slot, or says when to ask again.
-    pub fn choose(&mut self, nodes: &Nodes, wait_ms: u64, now_ms: u64) -> Choice {
+    pub fn choose(&mut self, usable: &Usable, wait_ms: u64, now_ms: u64) -> Choice {
         if self.waiting == 0 {
             return Choice::Wait(None);
         }
         let local = |node| Some((self.holders.get(&node)?.waiting.first()?.1, node));
-        let homeless = || Some((self.homeless.first()?.1, nodes.free().next()?));
-        let (map, node) = match nodes.free().find_map(local).or_else(homeless) {
+        let homeless = || Some((self.homeless.first()?.1, usable.free().next()?));
+        let (map, node) = match usable.free().find_map(local).or_else(homeless) {
             Some(placed) => placed,
-            None => match self.most_overdue(nodes, wait_ms) {
+            None => match self.most_overdue(usable, wait_ms) {
                 Some((due_ms, holder, map)) if due_ms <= now_ms => {
                     self.holders.entry(holder).or_default().relieved_ms = now_ms;
-                    match self.nearest(map, nodes.free(), nodes) {
+                    match self.nearest(map, usable.free(), usable.nodes) {
                         Some(node) => (map, node),
                         None => return Choice::Wait(None),
                     }
@@ -188,7 +189,8 @@ impl MapQueue {
 
     /// The earliest time at which a map stops waiting, with its holder. A holder's shortest map is
     /// the cheapest to move.
-    fn most_overdue(&self, nodes: &Nodes, wait_ms: u64) -> Option<(u64, NodeId, u32)> {
+    fn most_overdue(&self, usable: &Usable, wait_ms: u64) -> Option<(u64, NodeId, u32)> {
+        let nodes = usable.nodes;
         let waves = (self.homes.len() as u64).div_ceil(nodes.slots().max(1));
         let typical_ms = self.finished_total_ms.checked_div(self.finished);
         let due = |(&node, holder): (&NodeId, &Holder)| {
@@ -196,6 +198,8 @@ impl MapQueue {
             let slots = u64::from(nodes[node].slots());
             let due_ms = if slots == 0 {
                 return None;
+            } else if !usable.contains(node) {
+                self.submitted_ms
             } else if holder.launched + holder.waiting.len() as u64 > slots * (waves * 3 / 2) {
                 self.submitted_ms + wait_ms
             } else if holder.running == 0 {

@@ -4,6 +4,7 @@
 //! Any event may arrive twice or late. News of an attempt counts only while that attempt is
 //! running, and only from the session that it was assigned to.
 
+mod blacklist;
 mod job;
 mod locality;
 mod nodes;

@@ -130,7 +130,7 @@ impl Nodes {
         !self.free.is_empty()
     }
 
-    pub fn live(&self) -> impl Iterator<Item = NodeId> {
+    pub fn live(&self) -> impl ExactSizeIterator<Item = NodeId> {
         self.sessions.values().copied()
     }
 

@@ -9,9 +9,10 @@ use std::cmp::Reverse;
 use protocol::jobs::tracker::Order;
 use protocol::jobs::{JobId, TaskId, TaskKind};
 
+use super::blacklist::Usable;
 use super::job::Job;
 use super::locality::Choice;
-use super::nodes::{NodeId, Nodes};
+use super::nodes::NodeId;
 use super::{Action, Scheduler};
 
 /// How many of a job's retries are tried against the free slots after each event.
@@ -45,9 +46,10 @@ impl Scheduler {
     /// Starts one of the job's tasks, unless it would rather wait.
     fn launch_next(&mut self, id: JobId, now_ms: u64) -> Option<&Job> {
         let (job, nodes) = (self.jobs.get_mut(&id)?, &mut self.nodes);
-        let mut placed = place_retry(job, TaskKind::Map, nodes);
+        let usable = job.blacklist.usable(nodes);
+        let mut placed = place_retry(job, TaskKind::Map, &usable);
         if placed.is_none() {
-            match job.queue.choose(nodes, self.locality_wait_ms, now_ms) {
+            match job.queue.choose(&usable, self.locality_wait_ms, now_ms) {
                 Choice::Run(map, node) => placed = Some((job.task_id(TaskKind::Map, map), node)),
                 Choice::Wait(until_ms) => {
                     let deadlines = [self.patience_ends_ms, until_ms];
@@ -56,8 +58,8 @@ impl Scheduler {
             }
         }
         if placed.is_none() && job.waiting_maps() == 0 {
-            placed = place_retry(job, TaskKind::Reduce, nodes).or_else(|| {
-                let node = nodes.free().next()?;
+            placed = place_retry(job, TaskKind::Reduce, &usable).or_else(|| {
+                let node = usable.free().next()?;
                 let reducer = job.fresh_reducers.pop_first()?;
                 Some((job.task_id(TaskKind::Reduce, reducer), node))
             });
@@ -100,15 +102,15 @@ impl Scheduler {
 
 /// Takes a task that has failed before, for a node where it has not, as long as there is one.
 /// Otherwise one broken node, always free, would use up every attempt.
-fn place_retry(job: &mut Job, kind: TaskKind, nodes: &Nodes) -> Option<(TaskId, NodeId)> {
+fn place_retry(job: &mut Job, kind: TaskKind, usable: &Usable) -> Option<(TaskId, NodeId)> {
     let mut retries = job.phase(kind).retries.iter().take(RETRIES_CONSIDERED);
     let (index, node) = retries.find_map(|&index| {
         let task = &job.phase(kind).tasks[index as usize];
         let tried = |node| task.failed_on().any(|failed| failed == node);
-        let tried_all = nodes.live().all(tried);
-        let mut candidates = nodes.free().filter(|node| tried_all || !tried(*node));
+        let tried_all = usable.live().all(tried);
+        let mut candidates = usable.free().filter(|node| tried_all || !tried(*node));
         let node = match kind {
-            TaskKind::Map => job.queue.nearest(index, candidates, nodes),
+            TaskKind::Map => job.queue.nearest(index, candidates, usable.nodes),
             TaskKind::Reduce => candidates.next(),
         };
         Some((index, node?))

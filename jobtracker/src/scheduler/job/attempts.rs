@@ -89,11 +89,7 @@ impl Job {
         if let Err(error) = progress.counters.check_limit(self.limits.counters) {
             return self.fail(id, error);
         }
-        for note in progress.notes {
-            if self.notes.len() < REPORTED && !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
-        }
+        progress.notes.into_iter().for_each(|note| self.note(note));
         let counted = PhaseCounters::of(id.task.kind);
         let attempt = self.attempt_mut(id);
         let before = attempt.permille();
@@ -118,7 +114,10 @@ impl Job {
         let totals = self.stop(id, doom.is_none() && failure.is_none(), now_ms);
         match (doom, failure) {
             (Some(doom), _) => self.record_kill(id, doom.to_owned(), nodes),
-            (None, Some(failure)) => self.record_failure(id, failure, nodes),
+            (None, Some(failure)) => {
+                self.blame_node(id, nodes);
+                self.record_failure(id, failure, nodes);
+            }
             (None, None) => return self.record_success(id, &totals, nodes),
         }
         false
@@ -153,6 +152,7 @@ impl Job {
             self.phase_mut(TaskKind::Map).done -= 1;
             let message = format!("a reducer could not fetch this map's output: {error}");
             self.attempt_mut(map).was_unreadable = true;
+            self.blame_node(map, nodes);
             let attempts = self.task(map.task).attempts.iter();
             if attempts.filter(|it| it.was_unreadable).count() <= FREE_RERUNS {
                 self.record_kill(map, message, nodes);
@@ -171,6 +171,7 @@ impl Job {
     /// Runs again what was running on `node`, and the maps whose output was there.
     pub fn lose_node(&mut self, node: NodeId, nodes: &Nodes, now_ms: u64) {
         self.queue.node_changed(node, nodes);
+        self.blacklist.forgive(node);
         if !self.opened_on.remove(&node) {
             return;
         }
@@ -268,6 +269,22 @@ impl Job {
             self.queue.push(task.index, nodes);
         } else {
             self.fresh_reducers.insert(task.index);
+        }
+    }
+
+    fn blame_node(&mut self, id: AttemptId, nodes: &Nodes) {
+        let node = self.attempt_mut(id).node;
+        if self.blacklist.blame(node, id.task) && !self.blacklist.usable(nodes).contains(node) {
+            let name = &nodes[node].name;
+            self.note(format!(
+                "Tasks kept failing on {name}, so the job avoided it"
+            ));
+        }
+    }
+
+    fn note(&mut self, note: String) {
+        if self.notes.len() < REPORTED && !self.notes.contains(&note) {
+            self.notes.push(note);
         }
     }
 

@@ -21,6 +21,7 @@ use protocol::jobs::{
 use protocol::{Result, Settings};
 
 use super::Action;
+use super::blacklist::Blacklist;
 use super::locality::MapQueue;
 use super::nodes::{NodeId, Nodes};
 use super::task::{Attempt, Phase};
@@ -50,6 +51,8 @@ pub struct Limits {
     map_attempts: usize,
     reduce_attempts: usize,
     counters: usize,
+    /// How many tasks fail on a node before the job avoids it.
+    node_failures: usize,
     /// The share of maps that finish before any reducer starts.
     slow_start: f64,
 }
@@ -69,6 +72,7 @@ impl Limits {
             map_attempts: settings.parse_or("mapreduce.map.maxattempts", 4)?,
             reduce_attempts: settings.parse_or("mapreduce.reduce.maxattempts", 4)?,
             counters: Counters::limit(settings)?,
+            node_failures: settings.parse_or("mapreduce.job.maxtaskfailures.per.tracker", 3)?,
             slow_start: settings.parse_or("mapreduce.job.reduce.slowstart.completedmaps", 0.0)?,
         })
     }
@@ -77,6 +81,7 @@ impl Limits {
 pub struct Job {
     pub id: JobId,
     pub queue: MapQueue,
+    pub blacklist: Blacklist,
     /// Waiting reducers that have never failed.
     pub fresh_reducers: BTreeSet<u32>,
     /// Orders jobs by when they last got a slot.
@@ -128,6 +133,7 @@ impl Job {
         Self {
             id: submission.id,
             queue: MapQueue::new(&submission.splits, nodes, now_ms),
+            blacklist: Blacklist::new(submission.limits.node_failures),
             fresh_reducers: (0..reducers).collect(),
             last_launch: 0,
             spec: submission.spec,

@@ -180,12 +180,45 @@ fn a_task_has_four_attempts_unless_its_failure_is_fatal() {
 }
 
 #[test]
-fn one_broken_node_does_not_fail_a_job() {
+fn a_node_that_keeps_failing_is_avoided() {
+    for nodes in [2, 3, 10] {
+        let mut simulation = Simulation::new(1, nodes, 1);
+        simulation.trackers[1].is_broken = true;
+        let homes = simulation.scatter(100, 1);
+        let report = run_one(&mut simulation, plan(homes, 30, 1_000));
+        assert_eq!(report.state, JobState::Succeeded);
+        assert_eq!(report.failed_attempts.len(), 3);
+        let note = "Tasks kept failing on 1, so the job avoided it";
+        assert_eq!(report.notes, [note]);
+    }
+}
+
+#[test]
+fn a_node_whose_output_is_unreadable_is_avoided() {
     let mut simulation = Simulation::new(1, 3, 1);
-    simulation.trackers[1].is_broken = true;
-    let homes = simulation.scatter(60, 1);
-    let report = run_one(&mut simulation, plan(homes, 3, 1_000));
-    assert_eq!(report.state, JobState::Succeeded);
+    simulation.trackers[1].is_unreadable = true;
+    let homes = simulation.scatter(30, 1);
+    let job = simulation.submit(0, plan(homes, 3, 1_000));
+    simulation.run();
+    let outcome = &simulation.outcomes[&job];
+    assert_eq!(outcome.report.state, JobState::Succeeded);
+    assert_eq!(outcome.report.notes.len(), 1);
+}
+
+#[test]
+fn an_avoided_node_is_used_again_when_it_restarts_or_is_the_last() {
+    for step in [Step::Start(1), Step::Crash(0)] {
+        let mut simulation = Simulation::new(1, 2, 1);
+        simulation.trackers[1].is_broken = true;
+        let job = simulation.submit(0, plan(vec![vec![1]; 20], 0, 1_000));
+        simulation.run_until(1_000);
+        simulation.trackers[1].is_broken = false;
+        simulation.after(1_000, step);
+        simulation.run();
+        let attempts = simulation.outcomes[&job].details.attempts.iter();
+        let won = attempts.filter(|it| it.state == AttemptState::Succeeded);
+        assert!(won.filter(|it| &*it.node == "1").count() > 5);
+    }
 }
 
 #[test]
