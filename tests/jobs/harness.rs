@@ -11,9 +11,17 @@ use rustix::process::Pid;
 
 use crate::common::{Cluster, Output, wait_until};
 
-/// A cluster whose nodes have one slot each, with two one-line files under `/in`.
+/// A cluster whose nodes have one slot each, with two one-line files under `/in`. A task that a
+/// test holds up gets no backup, unless its job asks for that.
 pub fn small_cluster(nodes: usize) -> (Cluster, JobClient) {
-    let cluster = Cluster::start(nodes, &["mapreduce.tasktracker.map.tasks.maximum=1"]);
+    let cluster = Cluster::start(
+        nodes,
+        &[
+            "mapreduce.tasktracker.map.tasks.maximum=1",
+            "mapreduce.map.speculative=false",
+            "mapreduce.reduce.speculative=false",
+        ],
+    );
     cluster.howdah(["dfs", "-mkdir", "/in"]).ok();
     cluster.put("/in/a", "a\n");
     cluster.put("/in/b", "b\n");

@@ -155,3 +155,29 @@ fn a_map_whose_output_has_a_flipped_byte_runs_again() {
         assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
     }
 }
+
+#[test]
+fn a_straggler_is_overtaken_by_its_backup_and_killed() {
+    let (cluster, jobs) = small_cluster(2);
+    let gate = Gate::new(&cluster, "gate");
+    let script = format!(
+        "case $mapreduce_task_attempt_id in *m_000001_0) exec {};; esac; cat",
+        gate.command
+    );
+    cluster.write_local("m.sh", script);
+    let backups = "mapreduce.map.speculative=true";
+    let args = ["-files", "m.sh", "-mapper", "sh m.sh", "-D", backups];
+    let running = Background::start(&cluster, &job("/out", &args));
+    let (id, straggler) = (running.id, gate.arrival("m_000001_0"));
+
+    let output = running.finish();
+    output.ok();
+    assert_ends(&straggler);
+    assert!(output.stderr.contains("\t\tMap input records=2\n"));
+    assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
+    let mut attempts = jobs.details(id).unwrap().attempts;
+    attempts.retain(|it| it.id.task.index == 1);
+    assert_eq!(attempts[0].message, "another attempt finished first");
+    let logs = cluster.howdah(["job", "-logs", &id.to_string(), &attempts[1].id.to_string()]);
+    assert!(logs.ok().contains(": SUCCEEDED (backup)\n"));
+}

@@ -181,7 +181,8 @@ fn logs(client: &JobClient, attempts: &[AttemptReport], out: &mut impl Write) ->
             message,
             ..
         } = attempt;
-        writeln!(out, "== {id} on {node}: {state}")?;
+        let mark = if attempt.is_backup { " (backup)" } else { "" };
+        writeln!(out, "== {id} on {node}: {state}{mark}")?;
         let logs = client.logs(attempt).unwrap_or_else(|error| {
             log("ERROR", "tools.CLI", format_args!("{id}: {error}"));
             code = FAILED;

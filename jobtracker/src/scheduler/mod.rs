@@ -69,6 +69,8 @@ pub struct Scheduler {
     locality_wait_ms: u64,
     /// When a map will have waited long enough for a local slot.
     patience_ends_ms: Option<u64>,
+    /// When to look for stragglers.
+    review_ms: Option<u64>,
     launches: u64,
     actions: Vec<Action>,
 }
@@ -81,6 +83,7 @@ impl Scheduler {
             jobs: BTreeMap::new(),
             locality_wait_ms,
             patience_ends_ms: None,
+            review_ms: None,
             launches: 0,
             actions: Vec::new(),
         }
@@ -119,7 +122,11 @@ impl Scheduler {
 
     /// When [`Event::Wake`] is next due.
     pub fn wake_ms(&self) -> Option<u64> {
-        let deadlines = [self.nodes.next_expiry_ms(), self.patience_ends_ms];
+        let deadlines = [
+            self.nodes.next_expiry_ms(),
+            self.patience_ends_ms,
+            self.review_ms,
+        ];
         deadlines.into_iter().flatten().min()
     }
 

@@ -2,12 +2,12 @@
 //!
 //! A reducer is *early* while its job still has maps to finish. It may fetch on a slot that no
 //! other task wants, and gives that slot up when one does, so reducers can never block the maps
-//! that they wait for.
+//! that they wait for. A backup comes between the two: it takes no slot that a task wants, but it
+//! does take an early reducer's.
 
 use std::cmp::Reverse;
 
-use protocol::jobs::tracker::Order;
-use protocol::jobs::{JobId, TaskId, TaskKind};
+use protocol::jobs::{AttemptId, JobId, TaskId, TaskKind};
 
 use super::blacklist::Usable;
 use super::job::Job;
@@ -17,13 +17,19 @@ use super::{Action, Scheduler};
 
 /// How many of a job's retries are tried against the free slots after each event.
 const RETRIES_CONSIDERED: usize = 32;
+/// How often running attempts are checked for stragglers.
+const REVIEW_PERIOD_MS: u64 = 1_000;
 
 impl Scheduler {
     pub(super) fn place_tasks(&mut self, now_ms: u64) {
         self.patience_ends_ms = None;
+        self.review(now_ms);
         self.fill_slots(Job::wanted_slots, now_ms);
         match self.jobs.values().map(Job::wanted_slots).sum() {
-            0 => self.fill_slots(Job::early_reducers, now_ms),
+            0 => {
+                self.back_up_stragglers(now_ms);
+                self.fill_slots(Job::early_reducers, now_ms);
+            }
             wanted => self.evict_early_reducers(wanted),
         }
     }
@@ -45,7 +51,7 @@ impl Scheduler {
 
     /// Starts one of the job's tasks, unless it would rather wait.
     fn launch_next(&mut self, id: JobId, now_ms: u64) -> Option<&Job> {
-        let (job, nodes) = (self.jobs.get_mut(&id)?, &mut self.nodes);
+        let (job, nodes) = (self.jobs.get_mut(&id)?, &self.nodes);
         let usable = job.blacklist.usable(nodes);
         let mut placed = place_retry(job, TaskKind::Map, &usable);
         if placed.is_none() {
@@ -65,6 +71,11 @@ impl Scheduler {
             });
         }
         let (task, node) = placed?;
+        self.launch(task, node, now_ms)
+    }
+
+    fn launch(&mut self, task: TaskId, node: NodeId, now_ms: u64) -> Option<&Job> {
+        let (job, nodes) = (self.jobs.get_mut(&task.job)?, &mut self.nodes);
         let session = nodes[node].session?;
         nodes.occupy(node);
         self.launches += 1;
@@ -88,13 +99,45 @@ impl Scheduler {
             Reverse((wanted, attempt.report.started_ms))
         });
         let evicted = staying.iter().take(count);
-        let evicted: Vec<_> = evicted.map(|it| (it.report.id, it.node)).collect();
-        for (attempt, node) in evicted {
-            let job = self.jobs.get_mut(&attempt.task.job);
-            if let Some((job, session)) = job.zip(self.nodes[node].session) {
-                job.evict(attempt);
-                self.actions
-                    .push(Action::Send(session, Order::Kill(attempt)));
+        for attempt in evicted.map(|it| it.report.id).collect::<Vec<_>>() {
+            self.evict(attempt);
+        }
+    }
+
+    fn evict(&mut self, reducer: AttemptId) {
+        if let Some(job) = self.jobs.get_mut(&reducer.task.job) {
+            job.evict(reducer);
+        }
+    }
+
+    /// A straggler is known by the events that do not come, so it takes a clock to find one.
+    fn review(&mut self, now_ms: u64) {
+        if self.review_ms.take_if(|due_ms| *due_ms <= now_ms).is_some() {
+            let jobs = self.jobs.values_mut();
+            jobs.for_each(|job| job.find_stragglers(now_ms));
+        }
+        if !self.jobs.is_empty() {
+            self.review_ms.get_or_insert(now_ms + REVIEW_PERIOD_MS);
+        }
+    }
+
+    fn back_up_stragglers(&mut self, now_ms: u64) {
+        let stragglers: Vec<_> = self.jobs.values().flat_map(Job::stragglers).collect();
+        for straggler in stragglers {
+            let (job, nodes) = (&self.jobs[&straggler.task.job], &self.nodes);
+            if let Some(node) = job.backup_node(straggler, nodes.free(), nodes) {
+                self.launch(straggler.task, node, now_ms);
+                continue;
+            }
+            let early = self.jobs.values().flat_map(Job::running_early_reducers);
+            let early: Vec<_> = early.collect();
+            // One leaves at a time, so that no more lose their work than there are backups.
+            if early.iter().all(|it| it.doom.is_none())
+                && let Some(node) =
+                    job.backup_node(straggler, early.iter().map(|it| it.node), nodes)
+                && let Some(reducer) = early.iter().find(|it| it.node == node)
+            {
+                self.evict(reducer.report.id);
             }
         }
     }

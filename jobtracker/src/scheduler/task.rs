@@ -13,16 +13,29 @@ pub struct Phase {
     pub retries: BTreeSet<u32>,
     pub running: u32,
     pub done: u32,
-    /// The sum of the running attempts' [`Attempt::permille`].
+    /// The sum of the tasks' [`Task::permille`].
     pub running_permille: u64,
+    pub pace: Pace,
 }
 
-/// A task is waiting, running or done as its last attempt says.
+/// The totals of a phase's successful attempts.
+#[derive(Default)]
+pub struct Pace {
+    attempts: u32,
+    took_ms: u64,
+    input_bytes: f64,
+}
+
+/// A task has at most two live attempts, a straggler and its backup. The first to succeed wins.
 #[derive(Default)]
 pub struct Task {
     pub attempts: Vec<Attempt>,
     /// The latest attempt to succeed, even if its map output has been lost since.
     pub winner: Option<AttemptId>,
+    /// Whether it has left its queue.
+    pub is_placed: bool,
+    /// How far its foremost live attempt has come.
+    permille: u16,
 }
 
 pub struct Attempt {
@@ -52,7 +65,16 @@ impl Phase {
             running: 0,
             done: 0,
             running_permille: 0,
+            pace: Pace::default(),
         }
+    }
+
+    /// Counts a task's progress anew, after a change in one of its attempts.
+    pub fn recount(&mut self, index: u32) {
+        let task = &mut self.tasks[index as usize];
+        let permille = task.live().map(Attempt::permille).max().unwrap_or(0);
+        self.running_permille -= u64::from(std::mem::replace(&mut task.permille, permille));
+        self.running_permille += u64::from(permille);
     }
 
     pub fn is_done(&self) -> bool {
@@ -71,7 +93,32 @@ impl Phase {
     }
 }
 
+impl Pace {
+    pub fn add(&mut self, took_ms: u64, input_bytes: u64) {
+        self.attempts += 1;
+        self.took_ms += took_ms;
+        self.input_bytes += input_bytes as f64;
+    }
+
+    /// The mean time so far, and more in proportion for more input than the mean.
+    pub fn usual_ms(&self, input_bytes: u64) -> Option<u64> {
+        let mean_ms = self.took_ms.checked_div(self.attempts.into())?;
+        let mean_bytes = f64::max(self.input_bytes / f64::from(self.attempts), 1.0);
+        Some((mean_ms as f64 * f64::max(input_bytes as f64 / mean_bytes, 1.0)) as u64)
+    }
+}
+
 impl Task {
+    pub fn live(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().filter(|attempt| attempt.is_live())
+    }
+
+    /// The winner, unless its map output has been lost.
+    pub fn standing_winner(&self) -> Option<&Attempt> {
+        let mut attempts = self.attempts.iter();
+        attempts.find(|it| it.report.state == AttemptState::Succeeded)
+    }
+
     pub fn failures(&self) -> usize {
         self.attempts.iter().filter(|it| it.has_failed()).count()
     }
@@ -88,8 +135,13 @@ impl Attempt {
         self.report.state == AttemptState::Failed
     }
 
-    pub fn permille(&self) -> u64 {
-        ((self.report.fraction * 1000.0) as u64).min(1000)
+    /// Whether it runs, and may still win.
+    pub fn is_live(&self) -> bool {
+        self.report.finished_ms.is_none() && self.doom.is_none()
+    }
+
+    fn permille(&self) -> u16 {
+        ((self.report.fraction * 1000.0) as u16).min(1000)
     }
 }
 

@@ -110,6 +110,9 @@ pub struct AttemptReport {
     pub node: Arc<str>,
     /// How near a map ran to its input.
     pub locality: Option<Locality>,
+    /// Whether it was started beside a slow attempt of the same task.
+    #[serde(default)]
+    pub is_backup: bool,
     /// Whether and how it has ended.
     pub state: AttemptState,
     /// When it was assigned.

@@ -20,7 +20,8 @@ const REPORTED: usize = 12;
 const FREE_RERUNS: usize = 8;
 
 impl Job {
-    /// Records a new attempt of a task that has left its queue, and returns the orders for `node`.
+    /// Records a new attempt of a task that has left its queue, or a backup for one that runs, and
+    /// returns the orders for `node`.
     pub fn launch(
         &mut self,
         task: TaskId,
@@ -28,12 +29,14 @@ impl Job {
         nodes: &Nodes,
         now_ms: u64,
     ) -> impl Iterator<Item = Order> + use<> {
-        let number = self.first_attempt + self.task(task).attempts.len() as u32;
-        let id = AttemptId { task, number };
+        let id = self.next_attempt(task);
+        let is_backup = std::mem::replace(&mut self.task_mut(task).is_placed, true);
         let is_map = task.kind == TaskKind::Map;
         let locality = is_map.then(|| self.queue.locality(task.index, node, nodes));
-        if let Some(locality) = locality {
+        if is_map {
             self.queue.started(node, now_ms);
+        }
+        if let Some(locality) = locality.filter(|_| !is_backup) {
             let counter = match locality {
                 Locality::Node => Counter::DATA_LOCAL_MAPS,
                 Locality::Rack => Counter::RACK_LOCAL_MAPS,
@@ -49,6 +52,7 @@ impl Job {
             id,
             node: nodes[node].name.clone(),
             locality,
+            is_backup,
             state: AttemptState::Running,
             started_ms: now_ms,
             finished_ms: None,
@@ -92,13 +96,11 @@ impl Job {
         progress.notes.into_iter().for_each(|note| self.note(note));
         let counted = PhaseCounters::of(id.task.kind);
         let attempt = self.attempt_mut(id);
-        let before = attempt.permille();
         attempt.report.fraction = attempt.report.fraction.max(progress.fraction).min(1.0);
         attempt.report.message = progress.status;
         attempt.report.input_records = progress.counters.total(counted.input_records);
         attempt.report.output_records = progress.counters.total(counted.output_records);
-        let gained = attempt.permille() - before;
-        self.phase_mut(id.task.kind).running_permille += gained;
+        self.phase_mut(id.task.kind).recount(id.task.index);
         self.running.insert(id, progress.counters);
     }
 
@@ -118,7 +120,7 @@ impl Job {
                 self.blame_node(id, nodes);
                 self.record_failure(id, failure, nodes);
             }
-            (None, None) => return self.record_success(id, &totals, nodes),
+            (None, None) => return self.record_success(id, &totals, nodes, now_ms),
         }
         false
     }
@@ -129,10 +131,21 @@ impl Job {
         self.record_kill(id, cause, nodes);
     }
 
-    /// Marks an early reducer as ordered killed.
+    /// Has an early reducer killed.
     pub fn evict(&mut self, id: AttemptId) {
         self.was_evicted = true;
-        self.attempt_mut(id).doom = Some("it gave its slot to a waiting task");
+        self.doom(id, "it gave its slot to a waiting task");
+    }
+
+    /// Has a running attempt killed. Even if it succeeds first, it cannot win.
+    pub(super) fn doom(&mut self, id: AttemptId, cause: &'static str) {
+        let attempt = self.attempt_mut(id);
+        if attempt.doom.is_none() {
+            attempt.doom = Some(cause);
+            let node = attempt.node;
+            self.doomed.push((node, id));
+            self.phase_mut(id.task.kind).recount(id.task.index);
+        }
     }
 
     /// Runs a map again because a reducer on `reader` cannot read `map`, unless that is old news.
@@ -182,9 +195,8 @@ impl Job {
         }
         if self.verdict.is_none() && self.spec.reducers > 0 {
             let maps = self.phase(TaskKind::Map).tasks.iter();
-            let held =
-                |it: &&Attempt| it.node == node && it.report.state == AttemptState::Succeeded;
-            let lost = maps.filter_map(|map| Some(map.attempts.last().filter(held)?.report.id));
+            let held = |it: &&Attempt| it.node == node;
+            let lost = maps.filter_map(|map| Some(map.standing_winner().filter(held)?.report.id));
             for id in lost.collect::<Vec<_>>() {
                 self.phase_mut(TaskKind::Map).done -= 1;
                 self.record_kill(id, cause.clone(), nodes);
@@ -197,10 +209,10 @@ impl Job {
         let attempt = self.attempt_mut(id);
         attempt.report.finished_ms = Some(now_ms);
         let took_ms = now_ms.saturating_sub(attempt.report.started_ms);
-        let (node, permille) = (attempt.node, attempt.permille());
+        let node = attempt.node;
         let phase = self.phase_mut(id.task.kind);
         phase.running -= 1;
-        phase.running_permille -= permille;
+        phase.recount(id.task.index);
         if id.task.kind == TaskKind::Map {
             self.queue.ended(node, succeeded.then_some(took_ms), now_ms);
         }
@@ -209,7 +221,18 @@ impl Job {
         self.running.remove(&id).unwrap_or_default()
     }
 
-    fn record_success(&mut self, id: AttemptId, totals: &Counters, nodes: &Nodes) -> bool {
+    fn record_success(
+        &mut self,
+        id: AttemptId,
+        totals: &Counters,
+        nodes: &Nodes,
+        now_ms: u64,
+    ) -> bool {
+        let rival = self.task(id.task).live().next();
+        if let Some(rival) = rival.map(|it| it.report.id) {
+            self.doom(rival, "another attempt finished first");
+        }
+        self.time(id, now_ms);
         let attempt = self.attempt_mut(id);
         (attempt.report.state, attempt.report.fraction) = (AttemptState::Succeeded, 1.0);
         let node = attempt.node;
@@ -252,14 +275,19 @@ impl Job {
             TaskKind::Map => self.limits.map_attempts,
             TaskKind::Reduce => self.limits.reduce_attempts,
         };
-        if failure.fatal || self.task(id.task).failures() >= allowed {
+        let task = self.task(id.task);
+        if failure.fatal || task.failures() >= allowed && task.live().next().is_none() {
             self.fail(id, Error::other(failure.message));
         }
         self.requeue(id, nodes);
     }
 
     fn requeue(&mut self, ended: AttemptId, nodes: &Nodes) {
-        let task = ended.task;
+        let (task, state) = (ended.task, self.task_mut(ended.task));
+        let is_covered = state.live().next().or(state.standing_winner()).is_some();
+        if is_covered || !std::mem::take(&mut state.is_placed) {
+            return;
+        }
         if self.task(task).attempts.len() >= ATTEMPTS_PER_RUN as usize {
             let message = format!("{task} has had {ATTEMPTS_PER_RUN} attempts, which is the limit");
             self.fail(ended, Error::other(message));

@@ -8,6 +8,7 @@
 //! removed.
 
 mod attempts;
+mod stragglers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -55,6 +56,8 @@ pub struct Limits {
     node_failures: usize,
     /// The share of maps that finish before any reducer starts.
     slow_start: f64,
+    /// Whether slow maps, and slow reducers, get a backup.
+    backups: [bool; 2],
 }
 
 /// How a job has ended, unless publishing its output fails.
@@ -74,6 +77,10 @@ impl Limits {
             counters: Counters::limit(settings)?,
             node_failures: settings.parse_or("mapreduce.job.maxtaskfailures.per.tracker", 3)?,
             slow_start: settings.parse_or("mapreduce.job.reduce.slowstart.completedmaps", 0.0)?,
+            backups: [
+                settings.flag_or("mapreduce.map.speculative", true)?,
+                settings.flag_or("mapreduce.reduce.speculative", true)?,
+            ],
         })
     }
 }
@@ -100,6 +107,11 @@ pub struct Job {
     /// Running attempts, with their totals so far.
     running: BTreeMap<AttemptId, Counters>,
     outputs: Vec<MapOutputLocation>,
+    /// When a map last succeeded.
+    last_map_ms: u64,
+    stragglers: Vec<AttemptId>,
+    /// Attempts that are yet to be sent their [`Order::Kill`].
+    doomed: Vec<(NodeId, AttemptId)>,
     opened_on: BTreeSet<NodeId>,
     /// Reducers that were evicted once do not start early again.
     was_evicted: bool,
@@ -147,6 +159,9 @@ impl Job {
             phases: [Phase::new(maps), Phase::new(reducers as usize)],
             running: BTreeMap::new(),
             outputs: Vec::new(),
+            last_map_ms: 0,
+            stragglers: Vec::new(),
+            doomed: Vec::new(),
             opened_on: BTreeSet::new(),
             was_evicted: false,
             counters: Counters::default(),
@@ -170,11 +185,11 @@ impl Job {
         if self.stage == Stage::Running && self.verdict.is_some() {
             self.stage = Stage::Stopping;
             for id in self.running().collect::<Vec<_>>() {
-                let attempt = self.attempt_mut(id);
-                attempt.doom.get_or_insert("its job ended");
-                actions.extend(send(attempt.node, Order::Kill(id)));
+                self.doom(id, "its job ended");
             }
         }
+        let doomed = self.doomed.drain(..);
+        actions.extend(doomed.filter_map(|(node, id)| send(node, Order::Kill(id))));
         let shown = Shown {
             percents: self.phases.each_ref().map(|phase| phase.report().percent),
             waiting: self.waiting(nodes),
@@ -243,8 +258,10 @@ impl Job {
 
     pub fn report(&self) -> JobReport {
         let mut counters = self.counters.clone();
-        for (attempt, totals) in &self.running {
-            if self.task(attempt.task).winner.is_none() {
+        let mut counted = None;
+        for (AttemptId { task, .. }, totals) in &self.running {
+            // A backup goes over the same records as the attempt before it.
+            if self.task(*task).winner.is_none() && counted.replace(task) != Some(task) {
                 counters.merge(totals);
             }
         }
@@ -295,6 +312,19 @@ impl Job {
         match self.spec.reducers {
             0 => TaskKind::Map,
             _ => TaskKind::Reduce,
+        }
+    }
+
+    fn next_attempt(&self, task: TaskId) -> AttemptId {
+        let number = self.first_attempt + self.task(task).attempts.len() as u32;
+        AttemptId { task, number }
+    }
+
+    /// That of a reducer is not known.
+    fn input_bytes(&self, task: TaskId) -> u64 {
+        match task.kind {
+            TaskKind::Map => self.splits[task.index as usize].length,
+            TaskKind::Reduce => 0,
         }
     }
 

@@ -1,6 +1,7 @@
 //! The scheduler's promises, in simulated time. `HOWDAH_SEEDS=FIRST..END` runs other seeds of the
 //! random test, or replays one.
 
+mod backups;
 mod simulation;
 
 use protocol::jobs::{AttemptState, Counter, JobId, JobReport, JobState, Wait};
@@ -32,7 +33,7 @@ fn took_ms(report: &JobReport) -> u64 {
 
 #[test]
 fn jobs_succeed_through_failures_lost_trackers_restarts_and_duplicate_reports() {
-    let mut reruns = 0;
+    let (mut reruns, mut backups) = (0, 0);
     let seeds = std::env::var("HOWDAH_SEEDS").unwrap_or_else(|_| "0..300".to_owned());
     let (first, end) = seeds.split_once("..").expect("HOWDAH_SEEDS=FIRST..END");
     let seeds: std::ops::Range<u64> = first.parse().unwrap()..end.parse().unwrap();
@@ -47,6 +48,7 @@ fn jobs_succeed_through_failures_lost_trackers_restarts_and_duplicate_reports() 
             let homes = simulation.scatter(rng.usize(..30), rng.usize(..3));
             let plan = Plan {
                 failures: 0.1,
+                stragglers: 0.1,
                 fetch_failures: 0.02,
                 settings: vec![
                     "mapreduce.map.maxattempts=99",
@@ -68,6 +70,10 @@ fn jobs_succeed_through_failures_lost_trackers_restarts_and_duplicate_reports() 
             }
         }
         for _ in 0..rng.usize(..3) {
+            let freeze = Step::Freeze(rng.usize(..nodes), rng.u64(..40_000));
+            simulation.after(rng.u64(..30_000), freeze);
+        }
+        for _ in 0..rng.usize(..3) {
             simulation.after(rng.u64(..30_000), Step::Restart);
         }
         simulation.run();
@@ -75,12 +81,17 @@ fn jobs_succeed_through_failures_lost_trackers_restarts_and_duplicate_reports() 
             let state = outcome.report.state;
             let may_be_killed = state == JobState::Killed && killed.contains(job);
             assert!(state == JobState::Succeeded || may_be_killed);
+            let attempts = outcome.details.attempts.iter();
+            backups += attempts.filter(|it| it.is_backup).count() as i64;
             reruns += outcome.report.counters.total(Counter::NUM_KILLED_MAPS);
         }
         assert!(simulation.scheduler.trackers().all(|it| it.running == 0));
     }
     let seeds = seeds.count() as i64;
-    assert!(seeds < 100 || reruns > seeds, "the faults must bite");
+    assert!(
+        seeds < 100 || reruns.min(backups * 2) > seeds,
+        "the faults must bite"
+    );
 }
 
 #[test]

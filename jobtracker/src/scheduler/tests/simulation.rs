@@ -10,7 +10,9 @@ use std::sync::Arc;
 
 use protocol::jobs::tracker::{Order, Register, Session, Update};
 use protocol::jobs::worker::{Failure, Progress};
-use protocol::jobs::{AttemptId, Counter, JobId, JobSpec, JobState, Program, Split, TaskKind};
+use protocol::jobs::{
+    AttemptId, AttemptState, Counter, JobId, JobSpec, JobState, Program, Split, TaskKind,
+};
 use protocol::{Error, Settings};
 
 use crate::scheduler::{Action, Event, Limits, Outcome, Scheduler, Submission};
@@ -29,6 +31,9 @@ pub struct Plan {
     pub task_ms: Range<u64>,
     pub failures: f64,
     pub fatal: bool,
+    /// The chance that an attempt takes twenty times as long.
+    pub stragglers: f64,
+    pub has_no_output: bool,
     pub fetch_failures: f64,
     /// Counters of the job's own that each map makes.
     pub counters_per_map: u32,
@@ -40,6 +45,8 @@ pub enum Step {
     /// The node dies with its map outputs. The jobtracker may or may not see its connection break.
     Crash(usize),
     Start(usize),
+    /// The node's tasktracker is silent for this long, while its attempts go on.
+    Freeze(usize, u64),
     /// The jobtracker restarts. Each tasktracker works on until its next call is refused.
     Restart,
     Submit(JobId),
@@ -58,6 +65,7 @@ pub struct Tracker {
     /// How many times slower than its plan a task is here.
     pub slowness: u64,
     session: Option<Session>,
+    thaws_ms: u64,
     jobs: BTreeSet<JobId>,
     running: BTreeMap<AttemptId, Fetches>,
     outputs: BTreeSet<AttemptId>,
@@ -167,9 +175,23 @@ impl Simulation {
             self.now_ms = self.now_ms.max(wake_ms);
             return self.handle(Event::Wake);
         }
-        let (_, step) = self.steps.pop_first().expect("something is left to happen");
+        let ((_, sequence), step) = self.steps.pop_first().expect("something is left to happen");
         self.now_ms = next_ms;
+        let tracker = match &step {
+            Step::Poll(node, _) | Step::Deliver(node, ..) => Some(*node),
+            Step::Arrive(session, ..) => Some(self.nodes[session]),
+            _ => None,
+        };
+        let thaws_ms = tracker.map_or(0, |node| self.trackers[node].thaws_ms);
+        // What was held back keeps its order, ahead of what is due at the thaw itself.
+        if thaws_ms > next_ms {
+            return drop(self.steps.insert((thaws_ms, sequence), step));
+        }
         match step {
+            Step::Freeze(node, for_ms) => {
+                let thaws_ms = &mut self.trackers[node].thaws_ms;
+                *thaws_ms = u64::max(*thaws_ms, next_ms + for_ms);
+            }
             Step::Kill(job) => self.handle(Event::Kill(job)),
             Step::Crash(node) => {
                 if let Some(session) = self.wipe(node).filter(|_| self.rng.bool()) {
@@ -228,10 +250,17 @@ impl Simulation {
                     self.after(LATENCY_MS, Step::Deliver(node, session, order));
                 }
                 Action::EndSession(session) => {
-                    let live = self.trackers[self.nodes[&session]].session;
-                    assert_ne!(live, Some(session), "a live tasktracker was given up");
+                    let tracker = &self.trackers[self.nodes[&session]];
+                    let is_live = tracker.session == Some(session) && tracker.thaws_ms == 0;
+                    assert!(!is_live, "a live tasktracker was given up");
+                    self.ended.insert(session);
                 }
-                Action::Revised(_) => {}
+                Action::Revised(job) => {
+                    let reports = self.scheduler.report(job).into_iter();
+                    for phase in reports.flat_map(|it| [it.maps, it.reduces]) {
+                        assert!(phase.percent <= 100 && phase.done <= phase.total);
+                    }
+                }
                 Action::MapFinished(_) => {
                     for (reducer, node) in self.reducers.clone() {
                         self.fetch(node, reducer);
@@ -248,12 +277,20 @@ impl Simulation {
         }
     }
 
-    fn check(
-        &self,
-        Outcome {
-            report, winners, ..
-        }: &Outcome,
-    ) {
+    fn check(&self, outcome: &Outcome) {
+        let (report, winners) = (&outcome.report, &outcome.winners);
+        for attempts in outcome
+            .details
+            .attempts
+            .chunk_by(|a, b| a.id.task == b.id.task)
+        {
+            let won = attempts
+                .iter()
+                .filter(|it| it.state == AttemptState::Succeeded);
+            assert!(won.count() <= 1, "two attempts of a task won");
+            let mut backups = attempts.windows(2).filter(|pair| pair[1].is_backup);
+            assert!(backups.all(|pair| pair[0].node != pair[1].node));
+        }
         let known = self.trackers.iter().filter(|it| self.knows(it));
         let mut running = known.flat_map(|it| it.running.keys());
         assert!(running.all(|attempt| attempt.task.job != report.id));
@@ -323,7 +360,11 @@ impl Simulation {
     }
 
     fn work(&mut self, node: usize, attempt: AttemptId) {
-        let took_ms = self.rng.u64(self.plans[&attempt.task.job].task_ms.clone());
+        let plan = &self.plans[&attempt.task.job];
+        let mut took_ms = self.rng.u64(plan.task_ms.clone());
+        if self.rng.f64() < plan.stragglers {
+            took_ms *= 20;
+        }
         let tracker = &self.trackers[node];
         let slowness = if tracker.is_broken {
             0
@@ -413,7 +454,7 @@ fn submission(id: JobId, plan: &Plan, submitted_ms: u64, restarts: u32) -> Submi
         id,
         splits: plan.homes.iter().map(split).collect(),
         limits: Limits::of(&settings).unwrap(),
-        staging: None,
+        staging: (!plan.has_no_output).then(String::new),
         submitted_ms,
         restarts,
         spec: Arc::new(JobSpec {
