@@ -57,6 +57,7 @@ pub fn take_up(tracker: Shared, mut record: Record) {
             finished_ms: None,
             ..record.summary.report.clone()
         },
+        needs_sweep: false,
         revised: Arc::default(),
         map_finished: Arc::default(),
         finish: Some(finish),
@@ -76,13 +77,40 @@ pub fn take_up(tracker: Shared, mut record: Record) {
             winners = outcome.winners;
         }
         conclude(&tracker, record, winners).await;
-        let mut state = tracker.state.lock();
-        tracker.handle(&mut state, Event::Finished(job));
-        if let Some(running) = state.jobs.remove(&job) {
-            running.revised.notify_waiters();
-            running.map_finished.notify_waiters();
-        }
+        retire(&tracker, job);
     });
+}
+
+/// Removes a job's staging folder again, which a node that was given up may have made anew.
+pub fn sweep(tracker: &Shared, job: JobId) {
+    if let Some(running) = tracker.state.lock().jobs.get_mut(&job) {
+        running.needs_sweep = true;
+        return;
+    }
+    let tracker = tracker.clone();
+    tokio::task::spawn_blocking(move || match tracker.history.load(job) {
+        Ok(mut record) if record.summary.has_ended() && record.summary.staging.is_some() => {
+            record.summary.is_tidy = false;
+            record_end(&tracker, &record);
+            tokio::spawn(tidy(tracker, record));
+        }
+        Ok(_) => {}
+        Err(error) => tracing::warn!(%job, %error, "cannot look for leftovers"),
+    });
+}
+
+fn retire(tracker: &Shared, job: JobId) {
+    let mut state = tracker.state.lock();
+    tracker.handle(&mut state, Event::Finished(job));
+    let Some(running) = state.jobs.remove(&job) else {
+        return;
+    };
+    drop(state);
+    running.revised.notify_waiters();
+    running.map_finished.notify_waiters();
+    if running.needs_sweep {
+        sweep(tracker, job);
+    }
 }
 
 async fn admit(tracker: &Shared, submit: Submit) -> Result<Record> {

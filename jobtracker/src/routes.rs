@@ -12,7 +12,7 @@ use protocol::control::{self, CallRouter, blocking};
 use protocol::jobs::calls::{
     FILE_ROUTE, GetDetails, GetLogs, GetReport, HasFile, KillJob, ListJobs, ListTrackers,
 };
-use protocol::jobs::tracker::{GetMapOutputs, MapOutputs, Order, Poll, Report, Session};
+use protocol::jobs::tracker::{GetMapOutputs, MapOutputs, Order, Poll, Register, Report, Session};
 use protocol::jobs::{AttemptLogs, JobDetails, JobId, JobReport, TrackerReport};
 use protocol::{Error, ErrorKind, Result};
 use tokio_util::io::{StreamReader, SyncIoBridge};
@@ -34,7 +34,7 @@ pub fn router(tracker: Shared) -> Router {
         .call(list_trackers)
         .call(kill_job)
         .call(get_logs)
-        .call(async |tracker: Shared, offer| Ok(tracker.register(offer)))
+        .call(register)
         .call(poll)
         .call(report)
         .call(get_map_outputs)
@@ -109,6 +109,13 @@ async fn get_logs(tracker: Shared, call: GetLogs) -> Result<AttemptLogs> {
         ErrorKind::Unreachable => Error::new(ErrorKind::Retriable, down()),
         _ => error,
     })
+}
+
+async fn register(tracker: Shared, mut offer: Register) -> Result<Session> {
+    for job in std::mem::take(&mut offer.abandoned) {
+        lifecycle::sweep(&tracker, job);
+    }
+    Ok(tracker.register(offer))
 }
 
 async fn poll(tracker: Shared, Poll { session, received }: Poll) -> Result<Vec<Order>> {

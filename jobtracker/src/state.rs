@@ -45,6 +45,8 @@ pub struct RunningJob {
     pub spec: Arc<JobSpec>,
     /// Its report if the scheduler has none, as when only publishing is left after a restart.
     pub recorded: JobReport,
+    /// Whether to remove its staging folder once more, after it has ended.
+    pub needs_sweep: bool,
     pub revised: Arc<Notify>,
     pub map_finished: Arc<Notify>,
     pub finish: Option<oneshot::Sender<Box<Outcome>>>,

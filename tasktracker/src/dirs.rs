@@ -33,7 +33,6 @@ impl Dirs {
         fs::create_dir_all(root.join("logs"))?;
         let dirs = Self { root };
         remove_tree(&dirs.cache())?;
-        dirs.remove_jobs()?;
         Ok(dirs)
     }
 
@@ -94,6 +93,22 @@ impl Dirs {
 
     pub fn remove_job(&self, job: JobId) -> Result<()> {
         remove_tree(&self.job(job))
+    }
+
+    /// Empties each job's folder and names the jobs. The folders stay, so that a crash does not lose
+    /// the names before the jobtracker has them.
+    pub fn abandon_jobs(&self) -> Result<Vec<JobId>> {
+        let root = self.root.join("jobs");
+        fs::create_dir_all(&root)?;
+        let names = fs::read_dir(root)?.flatten().map(|entry| entry.file_name());
+        let jobs: Vec<JobId> = names.filter_map(|it| it.to_str()?.parse().ok()).collect();
+        for &job in &jobs {
+            let emptied = self.remove_job(job);
+            if let Err(error) = emptied.and_then(|()| Ok(fs::create_dir(self.job(job))?)) {
+                tracing::warn!(%job, %error, "cannot clean up");
+            }
+        }
+        Ok(jobs)
     }
 
     pub fn remove_jobs(&self) -> Result<()> {

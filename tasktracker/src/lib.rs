@@ -87,6 +87,7 @@ impl TaskTracker {
             rack: rack.to_owned(),
             address,
             slots,
+            abandoned: Vec::new(),
         };
         let mut node_settings = Settings::default();
         node_settings.set(keys::NODE_NAME, &offer.node);

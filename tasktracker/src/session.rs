@@ -31,7 +31,7 @@ pub struct OpenJob {
 pub async fn serve(tracker: &Arc<TaskTracker>, ready: impl FnOnce()) -> Result<()> {
     let mut ready = Some(ready);
     loop {
-        let id = call(tracker, &tracker.offer).await?;
+        let id = register(tracker).await?;
         tracing::info!(jobtracker = tracker.jobtracker, "registered");
         if let Some(ready) = ready.take() {
             ready();
@@ -52,6 +52,19 @@ pub async fn serve(tracker: &Arc<TaskTracker>, ready: impl FnOnce()) -> Result<(
         tracing::warn!(%error, "dropping all work");
         session.end().await;
     }
+}
+
+/// No attempt is running. A disk that cannot be cleared does not keep the node away.
+async fn register(tracker: &Arc<TaskTracker>) -> Result<tracker::Session> {
+    let warn = |error: &Error| tracing::warn!(%error, "cannot clean up");
+    let (before, after) = (tracker.clone(), tracker.clone());
+    let abandoned = blocking(move || before.dirs.abandon_jobs()).await;
+    let mut offer = tracker.offer.clone();
+    offer.abandoned = abandoned.inspect_err(warn).unwrap_or_default();
+    let id = call(tracker, &offer).await?;
+    let removed = blocking(move || after.dirs.remove_jobs()).await;
+    removed.unwrap_or_else(|error| warn(&error));
+    Ok(id)
 }
 
 struct Session {
@@ -136,9 +149,6 @@ impl Session {
         self.switches.values().for_each(|switch| switch.pull());
         while self.attempts.join_next().await.is_some() {}
         self.tracker.jobs.lock().clear();
-        if let Err(error) = blocking(move || self.tracker.dirs.remove_jobs()).await {
-            tracing::warn!(%error, "cannot clean up");
-        }
     }
 }
 

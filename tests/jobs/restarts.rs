@@ -6,7 +6,7 @@ use client::jobs::JobClient;
 use protocol::jobs::{AttemptState, JobState};
 use rustix::process::Signal;
 
-use crate::common::{Cluster, wait_until};
+use crate::common::{Cluster, HOWDAH, wait_until};
 use crate::harness::{Background, Gate, assert_ends, job, names, small_cluster};
 
 fn wait_for_log(cluster: &Cluster, role: &str, words: &str) {
@@ -150,4 +150,44 @@ fn a_job_killed_while_the_namenode_is_down_stays_killed_and_is_cleared_up() {
     let jobs = JobClient::new(&cluster.settings()).unwrap();
     assert_eq!(jobs.status(id).unwrap().state, JobState::Killed);
     wait_until("nothing is left", || staging_folders(&cluster).is_empty());
+}
+
+#[test]
+fn a_node_that_was_given_up_cannot_change_the_output_or_leave_a_staging_folder() {
+    for is_killed in [false, true] {
+        let (cluster, jobs) = small_cluster(2);
+        let gate = Gate::new(&cluster, "gate");
+        let script = format!(
+            r#"case $mapreduce_task_attempt_id in *_0) ;; *) exec cat;; esac
+            {}; '{HOWDAH}' dfs -fs "$fs_defaultFS" -mkdir -p "$mapreduce_task_output_dir/late""#,
+            gate.command
+        );
+        cluster.write_local("r.sh", script);
+        let args = ["-files", "r.sh", "-mapper", "cat", "-reducer", "sh r.sh"];
+        let running = Background::start(&cluster, &job("/out", &args));
+        gate.arrival("r_000000_0");
+        let reducer = jobs.details(running.id).unwrap().attempts.pop().unwrap();
+        let mut trackers = cluster.daemons("tasktracker").into_iter();
+        let frozen = trackers.find(|it| it.node.as_deref() == Some(&reducer.node));
+        let frozen = frozen.unwrap();
+        frozen.process().signal(Signal::STOP).unwrap();
+        // A new jobtracker gives the node up at once.
+        cluster.daemons("jobtracker")[0].kill();
+        cluster.howdah(["start"]).ok();
+        assert_succeeds(&cluster, running);
+
+        gate.open();
+        wait_until("the old attempt has written", || {
+            cluster.howdah(["dfs", "-ls", "/_temporary_*/*/late"]).code == 0
+        });
+        if is_killed {
+            frozen.kill();
+            cluster.howdah(["start"]).ok();
+        } else {
+            frozen.process().signal(Signal::CONT).unwrap();
+        }
+        wait_until("nothing is left", || staging_folders(&cluster).is_empty());
+        assert_eq!(names(&cluster, "/out"), ["_SUCCESS", "part-00000"]);
+        assert_eq!(cluster.cat("/out/part-*"), b"a\t\nb\t\n");
+    }
 }

@@ -33,6 +33,10 @@ pub struct Register {
     pub address: String,
     /// How many tasks it runs at once.
     pub slots: u32,
+    /// The jobs whose work it dropped with its last session. Their attempts are dead now, but may
+    /// have written after their jobs ended.
+    #[serde(default)]
+    pub abandoned: Vec<JobId>,
 }
 
 impl Call for Register {

@@ -184,9 +184,46 @@ impl Staging {
         let doomed = match self.claim() {
             None => self.dir.clone(),
             Some((claimed, _)) if self.exists(&self.dir)? => claimed,
-            Some((_, ready)) => ready,
+            Some((claimed, ready)) => {
+                let were_strays = self.remove_strays(&join(&self.output, TEMPORARY))?;
+                // Without `_SUCCESS`, an empty folder could be the published output.
+                if were_strays && claimed == self.output && self.marks_success {
+                    self.remove_if_empty(&claimed)?;
+                }
+                ready
+            }
         };
         self.fs.delete(&doomed, true).map(drop)
+    }
+
+    /// Removes what the job's attempts wrote under `dir` after its claim was gone, and says whether
+    /// there was any. Another job may have claimed the folder since.
+    fn remove_strays(&self, dir: &str) -> Result<bool> {
+        let entries = match self.fs.list(dir) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            listed => listed?,
+        };
+        let stem = format!("{}_", self.job).replacen("job", "", 1);
+        let mut found = false;
+        for entry in entries.iter().filter(|entry| entry.is_dir) {
+            let name = name(&entry.path);
+            if name.contains(&stem) {
+                found |= self.fs.delete(&entry.path, true)?;
+            } else if name == TEMPORARY || name.parse::<u32>().is_ok() {
+                found |= self.remove_strays(&entry.path)?;
+            }
+        }
+        if found {
+            self.remove_if_empty(dir)?;
+        }
+        Ok(found)
+    }
+
+    fn remove_if_empty(&self, dir: &str) -> Result<()> {
+        match self.fs.delete(dir, false) {
+            Err(error) if error.kind() != ErrorKind::NotEmpty => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// The folder that a claim takes, and the one that is made ready to be renamed to it.

@@ -88,3 +88,24 @@ fn a_claim_that_was_not_completed_leaves_nothing_and_takes_nothing() {
     assert_eq!(names(&dir), ["out"]);
     assert_eq!(names(&staging.output), ["theirs"]);
 }
+
+#[test]
+fn what_is_written_after_a_claim_has_ended_is_removed_and_nothing_else() {
+    for others in [&[][..], &["_SUCCESS"], &["_temporary/made_by_job_1_0002"]] {
+        let dir = tempfile::tempdir().unwrap();
+        let (staging, [committed, running]) = plan(&dir, Some("new"));
+        let make = |path: &str| fs::create_dir_all(join(&staging.output, path)).unwrap();
+        others.iter().for_each(|path| make(path));
+        write(&staging, committed);
+        make(&format!("_temporary/0/_temporary/{running}"));
+        staging.remove().unwrap();
+        match others {
+            [other] => {
+                let kept = Path::new(&staging.output).join(other);
+                assert_eq!(names(kept.parent().unwrap()), [name(other)]);
+                assert_eq!(names(&staging.output).len(), 1);
+            }
+            _ => assert!(names(&dir).is_empty()),
+        }
+    }
+}

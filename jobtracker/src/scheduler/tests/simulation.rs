@@ -323,6 +323,7 @@ impl Simulation {
             rack: (node / 20).to_string(),
             address: node.to_string(),
             slots: self.slots,
+            abandoned: Vec::new(),
         };
         self.handle(Event::Register(session, offer));
         self.after(POLL_MS, Step::Poll(node, session));
