@@ -136,3 +136,23 @@ fn of_two_jobs_racing_for_a_folder_one_wins_whole() {
         format!("{0}\n{0}\n", winners[0]).as_bytes()
     );
 }
+
+#[test]
+fn a_job_and_its_driver_outlive_the_jobtracker_and_a_straggler() {
+    let cluster = prepared(2);
+    cluster.put("in", "straggle\nfine\n");
+    let mut driver = cluster.command(["jar", "jobs.jar", "jobs.Mischief", "in", "out"]);
+    let mut driver = driver.stderr(Stdio::null()).spawn().unwrap();
+    wait_until("a map has committed", || {
+        exists(&cluster, "out/_temporary/0/task_*/part-m-00001")
+    });
+    cluster.daemons("jobtracker")[0].kill();
+    cluster.howdah(["start"]).ok();
+
+    assert!(driver.wait().unwrap().success());
+    assert_eq!(cluster.cat("out/part-*"), b"straggle\nfine\n");
+    assert_eq!(
+        cluster.sh("hdfs dfs -ls -C out").ok(),
+        "out/_SUCCESS\nout/part-m-00000\nout/part-m-00001\n"
+    );
+}

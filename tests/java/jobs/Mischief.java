@@ -44,6 +44,13 @@ public class Mischief extends Driver {
           }
         }
         case "hang" -> Thread.sleep(Long.MAX_VALUE);
+        // Only a backup, after the jobtracker has restarted, gets through.
+        case "straggle" -> {
+          if (context.getTaskAttemptID().getId() <= 1000) {
+            Thread.sleep(Long.MAX_VALUE);
+          }
+          context.write(line, NullWritable.get());
+        }
         case "thread" -> new Thread(() -> {
           while (true) {
             java.util.concurrent.locks.LockSupport.park();
