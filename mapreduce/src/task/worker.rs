@@ -37,7 +37,13 @@ pub fn is_worker() -> bool {
 
 /// Runs tasks of `jobs` until the tasktracker goes away, and gives the exit code.
 pub fn serve(jobs: &[&dyn JobDefinition]) -> u8 {
-    match Link::open().and_then(|link| serve_tasks(&link, jobs)) {
+    let served = Link::open().and_then(|link| {
+        let served = serve_tasks(&link, jobs);
+        // `listen` may be halfway through the same, which ends this task, and returning stops it.
+        os::kill_descendants(process::id());
+        served
+    });
+    match served {
         Ok(()) => 0,
         Err(error) => {
             eprintln!("worker: {error}");
