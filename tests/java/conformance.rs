@@ -69,3 +69,19 @@ fn a_combiner_runs_while_a_large_map_goes_on() {
     assert_eq!(counts.lines().count(), 50_000);
     assert!(counts.lines().all(|line| line.ends_with("\t4")));
 }
+
+#[test]
+fn a_jobs_files_may_be_in_hdfs_or_oddly_named() {
+    let cluster = prepared(1);
+    let script = r#"set -e
+        hdfs dfs -put in stop.txt lists.zip library.jar /
+        cp jobs.jar 'jobs #2.jar'
+        for from in "file://$PWD" hdfs://; do
+            out=${from%%:*}
+            hadoop jar 'jobs #2.jar' jobs.StopWords -files $from/stop.txt -archives $from/lists.zip#lists \
+                /in/stop.txt.cached /in/text $out/words
+            hadoop jar jobs.jar jobs.Stems -libjars $from/library.jar /in/text $out/stems
+        done"#;
+    cluster.sh(script).ok();
+    assert_eq!(cluster.cat("hdfs/*/part-*"), cluster.cat("file/*/part-*"));
+}

@@ -7,6 +7,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.ipc.ProtocolSignature;
@@ -43,8 +44,16 @@ final class HowdahClient implements ClientProtocol {
   private static final Map<String, RemoteJob> JOBS = new ConcurrentHashMap<>();
   private static final AtomicInteger NAMES = new AtomicInteger();
 
+  private final Configuration conf;
+
+  HowdahClient(Configuration conf) {
+    this.conf = conf;
+  }
+
+  /** Hadoop asks this of the client that it made from a job's settings, before it copies the job's files. */
   @Override
   public JobID getNewJobID() {
+    JobFiles.cacheInPlace(conf);
     return new org.apache.hadoop.mapred.JobID("pending", NAMES.incrementAndGet());
   }
 

@@ -14,7 +14,7 @@ public final class HowdahProvider extends ClientProtocolProvider {
   @Override
   public ClientProtocol create(Configuration conf) {
     boolean isLocal = MRConfig.LOCAL_FRAMEWORK_NAME.equals(conf.get(MRConfig.FRAMEWORK_NAME));
-    return isLocal || System.getProperty(Howdah.DIR_PROPERTY) == null ? null : new HowdahClient();
+    return isLocal || System.getProperty(Howdah.DIR_PROPERTY) == null ? null : new HowdahClient(conf);
   }
 
   @Override

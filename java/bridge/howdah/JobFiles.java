@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.MRJobConfig;
@@ -47,14 +48,36 @@ final class JobFiles {
     }
   }
 
+  /**
+   * Puts {@code -files}, {@code -libjars} and {@code -archives} in the distributed cache where they
+   * are. Hadoop would copy those of HDFS to our local staging folder, and then look for it in HDFS.
+   */
+  static void cacheInPlace(Configuration conf) {
+    for (String option : List.of("tmpfiles", "tmpjars", "tmparchives")) {
+      for (String entry : conf.getStringCollection(option)) {
+        URI uri = URI.create(entry);
+        String link = uri.getFragment() == null ? "#" + new File(uri.getRawPath()).getName() : "";
+        append(conf, option.equals("tmparchives") ? MRJobConfig.CACHE_ARCHIVES : MRJobConfig.CACHE_FILES, entry + link);
+        if (option.equals("tmpjars")) {
+          append(conf, MRJobConfig.CLASSPATH_FILES, uri.getPath());
+        }
+      }
+      conf.unset(option);
+    }
+  }
+
   /** The name of a cached file in a task's working directory. */
   static String linkOf(String cached) {
     URI uri = URI.create(cached.trim());
     return uri.getFragment() != null ? uri.getFragment() : new Path(uri).getName();
   }
 
+  private static void append(Configuration conf, String key, String entry) {
+    conf.set(key, conf.get(key) == null ? entry : conf.get(key) + "," + entry);
+  }
+
   private void shipClasses(String source) {
-    String link = ".classpath/" + classPath.size() + "-" + new File(source).getName();
+    String link = ".classpath/" + classPath.size() + "-" + new File(source).getName().replaceAll("[#:]", "_");
     files.add(source + "#" + link);
     classPath.add(link);
   }
