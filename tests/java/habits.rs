@@ -51,6 +51,15 @@ fn unusual_values_and_committers_work() {
 }
 
 #[test]
+fn a_failed_job_with_its_own_committer_spares_finished_output() {
+    let cluster = prepared(1);
+    cluster.put("in", "a\n");
+    let once = "-D mapreduce.map.maxattempts=1";
+    assert_ne!(habit(&cluster, once, "overtaken", "in").code, 0);
+    assert_eq!(cluster.cat("overtaken/_SUCCESS"), b"");
+}
+
+#[test]
 fn reading_a_groups_values_is_progress() {
     let cluster = prepared(1);
     cluster.put("in", "a ".repeat(100));

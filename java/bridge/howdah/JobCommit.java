@@ -3,6 +3,7 @@ package howdah;
 import java.io.IOException;
 import java.util.List;
 import java.util.Objects;
+import org.apache.hadoop.fs.FileAlreadyExistsException;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.FileOutputFormat;
@@ -75,6 +76,11 @@ final class JobCommit {
 
   /** Commits a job that succeeded. Aborts any other, and one whose commit fails. */
   void end(JobStatus.State state) throws IOException {
+    // Nothing arbitrates between committers of the user's own, but finished output must stay.
+    if (output != null && !existed
+        && output.getFileSystem(conf).exists(new Path(output, FileOutputCommitter.SUCCEEDED_FILE_NAME))) {
+      throw new FileAlreadyExistsException("Output directory " + output + " already exists");
+    }
     boolean committed = false;
     try {
       if (state == JobStatus.State.SUCCEEDED) {

@@ -62,6 +62,12 @@ public class Habits extends Driver {
           context.write(rank, new Text());
         }
         case "serializable" -> context.write(line, new Note(line.toString()));
+        case "overtaken" -> {
+          // As if another job had finished in the same folder.
+          Path mark = new Path(TextOutputFormat.getOutputPath(context), "_SUCCESS");
+          mark.getFileSystem(context.getConfiguration()).create(mark).close();
+          throw new IOException("lost the race");
+        }
         case "binary" -> context.write(new Text(new byte[] {-1, -2, 0, 0}), line);
         default -> {
           for (int number = 0; number < 300_000; number++) {
@@ -125,6 +131,7 @@ public class Habits extends Driver {
         WordCount.counting(job);
         job.setOutputFormatClass(Elsewhere.class);
       }
+      case "overtaken" -> job.setOutputFormatClass(Elsewhere.class);
       case "ponder" -> {
         job.setMapperClass(WordCount.Tokenizer.class);
         job.setReducerClass(Ponder.class);
