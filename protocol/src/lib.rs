@@ -19,6 +19,7 @@ pub mod os;
 pub mod replica;
 pub mod settings;
 pub mod shuffle;
+pub mod tls;
 pub mod transfer;
 pub mod trust;
 

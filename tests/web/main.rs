@@ -24,7 +24,11 @@ struct Site {
 impl Site {
     fn start(nodes: usize) -> Self {
         let cluster = Cluster::start(nodes, &["dfs.blocksize=1m"]);
-        let client = Client::builder().no_proxy().build().unwrap();
+        let client = Client::builder()
+            .tls_backend_preconfigured(protocol::tls::client_config().unwrap())
+            .no_proxy()
+            .build()
+            .unwrap();
         let url = cluster.status().http;
         Self {
             cluster,

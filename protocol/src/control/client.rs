@@ -21,6 +21,7 @@ impl Client {
     pub fn new(secret: Secret) -> Result<Self> {
         // A proxy named in the environment must never see the secret.
         let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT);
+        let http = http.tls_backend_preconfigured(crate::tls::client_config()?);
         let http = http.build().map_err(Error::other)?;
         Ok(Self { http, secret })
     }
@@ -47,6 +48,7 @@ impl BlockingClient {
         let http = reqwest::blocking::Client::builder()
             .no_proxy()
             .timeout(TIMEOUT);
+        let http = http.tls_backend_preconfigured(crate::tls::client_config()?);
         let http = http.build().map_err(Error::other)?;
         Ok(Self { http, secret })
     }
