@@ -5,13 +5,16 @@ import os
 import platform
 import re
 import tempfile
+import time
+import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from tooling import howdah, java, python, run_steps
-from tooling.bench import jars, jobs, storage
-from tooling.bench.measure import CORES, MIB, Bench, Row
+from tooling import Failure, howdah, java, note, python, run_steps
+from tooling.bench import jars, jobs, storage, table
+from tooling.bench.measure import CORES, MIB, Bench
+from tooling.bench.table import Row
 from tooling.cache import CACHE
 
 _ROWS: dict[str, Callable[[Bench, Path], Iterator[Row]]] = {
@@ -45,18 +48,30 @@ def main() -> int:
         peers=frozenset(arguments.peers),
         text=arguments.text,
     )
-    table: list[str] = []
+    saved = CACHE / time.strftime("bench-%Y%m%d-%H%M%S.md")
 
-    def measure(name: str) -> None:
+    def show(text: str) -> None:
+        print(text, flush=True)
+        with saved.open("a") as file:
+            print(text, file=file)
+
+    show(f"{_machine()}\n\n{table.HEADER}")
+    status = run_steps(
+        {name: partial(_measure, bench, name, show) for name in _ROWS}, arguments.rows
+    )
+    note(f"The table is in {saved}")
+    return status
+
+
+def _measure(bench: Bench, name: str, show: Callable[[str], None]) -> None:
+    """Shows rows as they finish. Whatever goes wrong, the rows after these still run."""
+    try:
         with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
             for row in _ROWS[name](bench, Path(scratch)):
-                table.extend(_lines(row))
-
-    status = run_steps({name: partial(measure, name) for name in _ROWS}, arguments.rows)
-    print(_machine(), end="\n\n")
-    print("| Work | Howdah | On three nodes | Peer | Peer's figure | Ratio |")
-    print("|---|--:|--:|---|--:|--:|", *table, sep="\n")
-    return status
+                show("\n".join(table.lines(row)))
+    except Exception as error:
+        show(table.failure(name))
+        raise Failure(error if isinstance(error, Failure) else traceback.format_exc()) from error
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -87,26 +102,6 @@ def _peers(text: str) -> set[str]:
     if unknown := peers.difference(_PEERS):
         raise argparse.ArgumentTypeError(f"{min(unknown)} is not one of {', '.join(_PEERS)}")
     return peers
-
-
-def _lines(row: Row) -> Iterator[str]:
-    """A line of the table for each of the row's peers."""
-
-    def figure(value: float | None) -> str:
-        return "" if value is None else f"{_rounded(value)} {row.unit}"
-
-    ours = [row.work, figure(row.howdah), figure(row.three_nodes)]
-    theirs = [
-        [peer, figure(value), f"{_rounded(value / row.howdah)}×"]
-        for peer, value in row.peers.items()
-    ]
-    for cells in theirs or [["", "", ""]]:
-        yield f"| {' | '.join(ours + cells)} |"
-        ours = ["", "", ""]
-
-
-def _rounded(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
 
 
 def _machine() -> str:

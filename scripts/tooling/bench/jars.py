@@ -11,8 +11,9 @@ from pathlib import Path
 from tooling import ROOT, SCRIPTS, java, note, output
 from tooling.bench import answers, runners
 from tooling.bench.jobs import LOCAL_RUNNER
-from tooling.bench.measure import Bench, Row, agree, amount
+from tooling.bench.measure import Bench, agree, amount
 from tooling.bench.runners import REDUCER_PER_CORE
+from tooling.bench.table import Row
 
 _WORD_COUNTS = {"new API": "jobs.WordCount", "old API": "com.example.wordcount.WordCount"}
 _SECONDARY_SORTS = {"new API": "jobs.SecondarySort", "old API": "jobs.OldSecondarySort"}

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from tooling import SCRIPTS, Failure, howdah, output
 from tooling.bench import answers, runners, texts
-from tooling.bench.measure import CORES, Bench, Row, agree, amount, peak_child_memory
+from tooling.bench.measure import CORES, Bench, agree, amount, peak_child_memory
 from tooling.bench.runners import REDUCER_PER_CORE
+from tooling.bench.table import Row
 
 WORD_COUNT = ["jar", "examples", "wordcount", "/in", "/out"]
 LOCAL_RUNNER = "Hadoop, local runner"

@@ -1,11 +1,11 @@
-"""What all rows share: the options, the stopwatch and the shape of a result."""
+"""What all rows share: the options and the stopwatch."""
 
 import os
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from tooling import Failure, howdah, note
@@ -15,18 +15,7 @@ MIB = 1 << 20
 GIB = 1 << 30
 CORES = len(os.sched_getaffinity(0))
 # Work that has taken this long is not repeated: noise is a small part of it.
-_PATIENCE_SECONDS = 15
-
-
-@dataclass
-class Row:
-    """One piece of work, with Howdah's figure and each peer's."""
-
-    work: str
-    howdah: float
-    peers: dict[str, float] = field(default_factory=dict)
-    three_nodes: float | None = None
-    unit: str = "s"
+_PATIENCE_SECONDS = 8
 
 
 @dataclass(frozen=True)

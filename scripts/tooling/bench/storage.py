@@ -13,7 +13,8 @@ from pathlib import Path
 from tooling import SCRIPTS, apache, java, output
 from tooling.bench import answers, runners
 from tooling.bench.jobs import LOCAL_RUNNER, WORD_COUNT
-from tooling.bench.measure import Bench, Row, agree, amount
+from tooling.bench.measure import Bench, agree, amount
+from tooling.bench.table import Row
 
 _HOWDAH, _APACHE = "Howdah", "Apache HDFS"
 _NODES = 3
