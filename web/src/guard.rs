@@ -20,18 +20,19 @@ use protocol::{Error, ErrorKind, Result, Settings};
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 
-use crate::Site;
 use crate::webhdfs::RemoteException;
+use crate::{Site, routes};
 
 /// Host names, besides `localhost`, under which callers may reach this site.
 const ALLOWED_HOSTS: &str = "howdah.web.allowed.hosts";
 
-/// No scripts, frames or guessing of types, and nothing that another origin can embed.
+/// No inline or foreign code, no frames or guessing of types, and nothing that another origin can embed.
 const RESPONSE_HEADERS: [(&str, &str); 4] = [
     ("cache-control", "no-store"),
     (
         "content-security-policy",
-        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     ("cross-origin-resource-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
@@ -124,9 +125,9 @@ fn check_origin(request: &Request, host: &Authority) -> Result<()> {
             .split_once("://")
             .is_some_and(|(_, from)| host == from)
     };
-    // Following a link to the status page shows it to the user, and not to the linking page.
+    // Following a link to a page shows it to the user, and not to the linking page.
     let follows_link = request.method() == Method::GET
-        && request.uri().path() == "/"
+        && routes::is_page(request.uri().path())
         && header(request, "sec-fetch-dest") == Some("document");
     let is_same_site = matches!(
         header(request, "sec-fetch-site"),

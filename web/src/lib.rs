@@ -6,14 +6,15 @@
 
 mod guard;
 mod overview;
+mod page;
+mod routes;
+mod visitor;
 mod webhdfs;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::http::StatusCode;
-use axum::routing::{any, get};
-use axum::{Router, middleware};
+use axum::middleware;
 use client::fs::path::TypedPath;
 use client::hdfs::Hdfs;
 use client::jobs::JobClient;
@@ -35,18 +36,7 @@ const MAX_CONNECTED_USERS: usize = 256;
 /// Serves until the process ends, and calls `ready` with the address that it bound.
 pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let site = Arc::new(Site::new(settings)?);
-    let router = Router::new()
-        .route("/", get(overview::page))
-        .route(webhdfs::PREFIX, any(webhdfs::answer))
-        .route(&format!("{}/", webhdfs::PREFIX), any(webhdfs::answer))
-        .route(
-            &format!("{}/{{*path}}", webhdfs::PREFIX),
-            any(webhdfs::answer),
-        )
-        .fallback((
-            StatusCode::NOT_FOUND,
-            "There is a status page at / and WebHDFS at /webhdfs/v1/\n",
-        ))
+    let router = routes::router()
         .layer(middleware::from_fn_with_state(
             Arc::clone(&site),
             guard::admit,

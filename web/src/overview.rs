@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use askama::Template;
-use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
@@ -17,28 +16,25 @@ use protocol::control::blocking;
 use protocol::hdfs::DatanodeInfo;
 use protocol::hdfs::calls::{DatanodeReportType, FsStats, GetFsStats};
 use protocol::jobs::{JobReport, JobState, TrackerReport};
-use protocol::trust::Caller;
 use protocol::{Error, Result, now_ms};
 use tokio::time::timeout;
 
 use crate::Site;
+use crate::visitor::Visitor;
 
 /// A daemon that hangs must not take the page with it.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 const MAX_JOBS: usize = 100;
 
-pub(crate) async fn page(
-    State(site): State<Arc<Site>>,
-    Extension(caller): Extension<Caller>,
-) -> Response {
+pub(crate) async fn page(State(site): State<Arc<Site>>, visitor: Visitor) -> Response {
     // Jobs are listed with the cluster's secret, which other users cannot read.
-    if !caller.is_superuser() {
+    if !visitor.may_use_jobs {
         let refusal = "Only the cluster's owner and root may see its status.\n";
         return (StatusCode::FORBIDDEN, refusal).into_response();
     }
     let (storage, compute) = tokio::join!(
-        ask(&site, move |site| Storage::of(site, caller.name())),
+        ask(&site, move |site| Storage::of(site, &visitor.name)),
         ask(&site, Compute::of),
     );
     match Overview::new(&site, storage, compute).render() {
