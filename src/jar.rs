@@ -12,14 +12,14 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::hadoop::VERSION;
 
+pub const USAGE: &str = "Usage: howdah jar examples NAME|JOB.jar [CLASS]|EXECUTABLE [ARG…]";
+
 const MANIFEST: &str = "META-INF/MANIFEST.MF";
 const MAX_MANIFEST_BYTES: u64 = 1 << 16;
 
 pub fn run(mut args: Vec<String>) -> Result<u8> {
     if args.first().is_none_or(|first| first.starts_with('-')) {
-        return Err(Error::invalid(
-            "usage: howdah jar examples|JOB.jar|EXECUTABLE [ARG…]",
-        ));
+        return Err(Error::invalid(USAGE));
     }
     let program = args.remove(0);
     if program == "examples" {

@@ -5,13 +5,15 @@ mod daemon;
 mod demo;
 mod emptier;
 mod hadoop;
+mod help;
 mod jar;
 mod log;
 
 use std::env;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use protocol::{Error, ErrorKind, Result};
 
 use crate::cluster::{Role, StartOptions};
@@ -70,6 +72,10 @@ enum Command {
     Tasktracker(DaemonOptions),
     /// Run the status page and WebHDFS in the foreground
     Web(DaemonOptions),
+    /// Print a shell's completions for howdah
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    ManPages { dir: PathBuf },
     #[command(hide = true)]
     Class(HadoopArgs),
     #[command(hide = true)]
@@ -125,8 +131,23 @@ fn run(name: &str) -> Result<u8> {
         [command, flag, export] if command == "dfsadmin" && flag == "-restoreImage" => {
             cluster::restore(export.as_ref()).map(|()| 0)
         }
-        _ => Command::parse_from([name.to_owned()].into_iter().chain(args)).run(),
+        _ => {
+            let line = [name].into_iter().chain(args.iter().map(String::as_str));
+            let parsed = Command::from_arg_matches(&definition().get_matches_from(line));
+            let code = parsed.map_err(Error::invalid)?.run()?;
+            if code != 0
+                && let [command, args @ ..] = &args[..]
+                && let Some(hint) = help::hint(command, args)
+            {
+                eprintln!("{hint}");
+            }
+            Ok(code)
+        }
     }
+}
+
+fn definition() -> clap::Command {
+    help::document(Command::command())
 }
 
 impl Command {
@@ -154,6 +175,8 @@ impl Command {
             Self::Jobtracker(options) => daemon::run(Role::Jobtracker, &options)?,
             Self::Tasktracker(options) => daemon::run(Role::Tasktracker, &options)?,
             Self::Web(options) => daemon::run(Role::Web, &options)?,
+            Self::Completions { shell } => help::print_completions(definition(), shell)?,
+            Self::ManPages { dir } => help::write_man_pages(definition(), &dir)?,
             Self::Getconf(HadoopArgs { args }) => hadoop::getconf(args)?,
             Self::Version => hadoop::print_version()?,
         }

@@ -9,7 +9,8 @@ use protocol::{Error, ErrorKind, Result};
 use crate::admin::Admin;
 use crate::options::GenericOptions;
 
-const USAGE: &str = "usage: howdah balancer [-threshold PERCENT], above 0 and up to 100";
+/// The command's options.
+pub const USAGE: &str = "usage: howdah balancer [-threshold PERCENT], above 0 and up to 100";
 /// How many rounds in a row may bring the end no nearer. One that is held takes 20 s.
 const MAX_IDLE_ROUNDS: u32 = 30;
 

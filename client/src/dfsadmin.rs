@@ -21,7 +21,8 @@ use crate::admin::Admin;
 use crate::hdfs::Hdfs;
 use crate::options::GenericOptions;
 
-const USAGE: &str = "usage: howdah dfsadmin -report [-live] [-dead] [-decommissioning]
+/// The command's options.
+pub const USAGE: &str = "usage: howdah dfsadmin -report [-live] [-dead] [-decommissioning]
        howdah dfsadmin -decommission|-recommission NODE
        howdah dfsadmin -safemode get|wait|enter|leave
        howdah dfsadmin -fetchImage FILE|DIR

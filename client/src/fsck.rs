@@ -16,7 +16,8 @@ use crate::hdfs::Hdfs;
 use crate::hdfs::status::entry_path;
 use crate::options::GenericOptions;
 
-const USAGE: &str = "Usage: howdah fsck [PATH] [-files [-blocks [-locations | -racks]]] [-openforwrite] [-list-corruptfileblocks]";
+/// The command's options.
+pub const USAGE: &str = "Usage: howdah fsck [PATH] [-files [-blocks [-locations | -racks]]] [-openforwrite] [-list-corruptfileblocks]";
 
 /// Runs the command. The exit code is 0 for a healthy tree, 1 for a corrupt one and 255 for a failure.
 pub fn main(args: Vec<String>) -> u8 {

@@ -23,6 +23,14 @@ pub struct GenericOptions {
     pub args: Vec<String>,
 }
 
+/// A question that offers the `known` word which `typed` is a slip for, if there is one.
+pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let slips = |word: &str| strsim::osa_distance(&typed.to_lowercase(), &word.to_lowercase());
+    let nearest = known.into_iter().min_by_key(|word| slips(word))?;
+    let is_near = nearest != typed && slips(nearest) <= (typed.len() / 3).min(3);
+    is_near.then(|| format!("Did you mean {nearest}?"))
+}
+
 impl GenericOptions {
     /// Takes generic options from anywhere before a `--`. Hadoop wants them first, which trips
     /// people up.

@@ -20,7 +20,7 @@ mod terasort;
 mod teravalidate;
 mod wordcount;
 
-use client::options::GenericOptions;
+use client::options::{GenericOptions, did_you_mean};
 use mapreduce::{Driver, Error, JobDefinition, Result};
 
 /// One command of the examples.
@@ -68,15 +68,17 @@ pub fn jobs() -> Vec<Box<dyn JobDefinition>> {
         .collect()
 }
 
+/// A line for each example: its name, and what it does.
+pub fn list() -> String {
+    let row = |example: &Example| format!("\n  {:14} {}", example.name, example.summary);
+    EXAMPLES.iter().map(row).collect()
+}
+
 fn usage(name: Option<String>) -> Error {
     let problem = name.map_or("Name an example.".to_owned(), |name| {
-        format!("There is no example called {name:?}.")
+        let hint = did_you_mean(&name, EXAMPLES.iter().map(|example| example.name));
+        let hint = hint.map_or(String::new(), |hint| format!(" {hint}"));
+        format!("There is no example called {name:?}.{hint}")
     });
-    let rows = EXAMPLES
-        .iter()
-        .map(|example| format!("\n  {:14} {}", example.name, example.summary));
-    Error::invalid(format!(
-        "{problem} The examples are:{}",
-        rows.collect::<String>()
-    ))
+    Error::invalid(format!("{problem} The examples are:{}", list()))
 }

@@ -11,6 +11,7 @@ use std::io::{Write, stdout};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use client::options::did_you_mean;
 use protocol::{Error, ErrorKind, Result};
 
 /// The release whose commands, protocols and output Howdah matches.
@@ -57,7 +58,10 @@ pub fn translate(command: &str, args: &[String]) -> Result<Vec<String>> {
                 "" | "-h" | "-help" | "--help" => "name a subcommand".to_owned(),
                 _ => format!("Howdah has no `{command} {name}`"),
             };
-            let message = format!("{problem}: there are {} and version", known.join(", "));
+            let hint = did_you_mean(name, known.iter().copied());
+            let hint = hint.map_or(String::new(), |hint| format!(". {hint}"));
+            let known = known.join(", ");
+            let message = format!("{problem}: there are {known} and version{hint}");
             Error::new(ErrorKind::Unsupported, message)
         })
     };

@@ -42,6 +42,7 @@ use protocol::{Error, ErrorKind, Result};
 
 pub use job::StreamJob;
 use options::Options;
+pub use options::USAGE;
 
 /// Takes records, as a key and a value.
 trait Sink: FnMut(&[u8], &[u8]) -> Result<()> {}
@@ -75,7 +76,7 @@ fn run(args: Vec<String>, run_class: fn(&[String]) -> Result<u8>) -> Result<u8, 
         .and_then(Options::parse)
         .map_err(usage_error)?;
     let Some((options, generic)) = parsed else {
-        let _ = io::stdout().write_all(options::USAGE.as_bytes());
+        let _ = io::stdout().write_all(USAGE.as_bytes());
         return Ok(0);
     };
     if java::is_needed(&generic) {

@@ -11,6 +11,7 @@ use protocol::{Context, Error, Result, Settings};
 
 use crate::{keys, log};
 
+/// The command's options, and an example.
 pub const USAGE: &str = "\
 Usage: howdah streaming -input PATH… -output DIR [options]
 

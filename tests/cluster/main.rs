@@ -5,5 +5,6 @@ mod common;
 
 mod demo;
 mod hadoop_names;
+mod help;
 mod lifecycle;
 mod refusals;

@@ -18,7 +18,8 @@ use crate::fs::{ChecksumMode, CreateOptions, FileSystem, FileSystems, Trash};
 use crate::jobs::log;
 use crate::options::GenericOptions;
 use crate::shell::complain;
-use options::{Options, USAGE};
+use options::Options;
+pub use options::USAGE;
 use plan::{Entry, Plan};
 
 // The low bytes of Hadoop's -1, -2 and -999.

@@ -10,7 +10,8 @@ use regex::RegexSet;
 use crate::copy::Preserve;
 use crate::fs::{FileSystem, FileSystems};
 
-pub(super) const USAGE: &str = "Usage: distcp [options] SOURCE... TARGET
+/// The command's options.
+pub const USAGE: &str = "Usage: howdah distcp [options] SOURCE... TARGET
   -update         copy only files that are missing or differ; a directory stands for its entries
   -overwrite      copy every file; a directory stands for its entries
   -delete         with either, delete from TARGET what no source has

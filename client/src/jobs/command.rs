@@ -10,8 +10,9 @@ use super::rerun::rerun;
 use super::{JobClient, counter_report, log};
 use crate::options::GenericOptions;
 
-const USAGE: &str = "\
-Usage: job <command> <args>
+/// The command's options.
+pub const USAGE: &str = "\
+Usage: howdah job <command> <args>
 \t-list [all]                      running jobs, or ended ones too
 \t-status <job-id>                 state, progress, failure and counters
 \t-kill <job-id>                   end a job and remove what it wrote

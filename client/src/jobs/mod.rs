@@ -10,7 +10,7 @@ mod ship;
 mod worker;
 
 pub use cache::{FileCache, copy_verified, prune};
-pub use command::main;
+pub use command::{USAGE, main};
 pub use commit::Staging;
 pub use console::{counter_report, log, log_outcome};
 pub use ship::split_link;

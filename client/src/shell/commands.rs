@@ -41,6 +41,12 @@ pub(super) fn synopsis() -> String {
     )
 }
 
+/// The synopsis, and then what each command does.
+pub fn manual() -> String {
+    let commands: String = COMMANDS.iter().map(Command::help).collect();
+    format!("{}\n\n{commands}", synopsis())
+}
+
 /// Refuses a feature of HDFS that Howdah lacks. `subject` ends in "is" or "are".
 pub(super) fn unsupported(subject: &str) -> Outcome {
     Err(Error::new(ErrorKind::Unsupported, format!("{subject} not supported")).into())
@@ -50,26 +56,19 @@ impl Command {
     pub fn usage(&self) -> String {
         format!("{} -{} {}", usage_prefix(), self.name, self.arguments)
     }
+
+    fn help(&self) -> String {
+        let help = self.help.replace('\n', "\n  ");
+        format!("-{} {} :\n  {help}\n\n", self.name, self.arguments)
+    }
 }
 
 fn help(shell: &mut Shell, names: &[String]) -> Outcome {
-    let mut commands = all_named(names)?;
-    if commands.is_empty() {
-        writeln!(shell.out, "{}\n", synopsis())?;
-        commands.extend(COMMANDS);
+    if names.is_empty() {
+        write!(shell.out, "{}", manual())?;
     }
-    for Command {
-        name,
-        arguments,
-        help,
-        ..
-    } in commands
-    {
-        writeln!(
-            shell.out,
-            "-{name} {arguments} :\n  {}\n",
-            help.replace('\n', "\n  ")
-        )?;
+    for command in all_named(names)? {
+        write!(shell.out, "{}", command.help())?;
     }
     Ok(())
 }

@@ -25,6 +25,7 @@ use protocol::{Error, ErrorKind, Result};
 
 use crate::fs::FileSystems;
 use crate::options::GenericOptions;
+pub use commands::manual;
 use operand::Item;
 use output::Output;
 
