@@ -25,6 +25,8 @@ use crate::sources::{FILES, POM};
 /// Names a folder of jars to use in place of Maven's.
 const OFFLINE_ENV: &str = "HOWDAH_JAVA_JARS";
 const OWN_JAR: &str = "bridge.jar";
+/// Where a packaged Howdah has its bridge's jars, from the binary's folder.
+const PACKAGED: &str = "../share/howdah/java";
 
 /// A folder whose `lib/` holds everything that a JVM of ours runs on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +44,13 @@ impl Bridge {
             .unwrap_or(Path::new(""))
             .to_string_lossy();
         let recipe = FILES.iter().map(|(_, text)| *text).chain([POM, &named]);
-        let dir = cached(&format!("bridge-{}", digest(recipe)), |dir| {
+        let name = format!("bridge-{}", digest(recipe));
+        let dir = cached(&name, |dir| {
+            // A copy, because the class archive goes beside it and an installation may be read-only.
+            let packaged = env::current_exe()?.with_file_name(PACKAGED).join(&name);
+            if packaged.exists() {
+                return link_all(&jars_in(&packaged)?, &dir.join("lib"));
+            }
             let jars = match &offline {
                 Some(jars) => jars.clone(),
                 None => cached(&format!("jars-{}", digest([POM])), |dir| fetch(jdk, dir))?,
@@ -169,11 +177,7 @@ fn build(jdk: &Jdk, jars: &Path, dir: &Path) -> Result<()> {
     })?;
     eprintln!("Building the Java bridge (once)");
     let (lib, work) = (dir.join("lib"), tempfile::tempdir_in(dir)?);
-    fs::create_dir(&lib)?;
-    for jar in &found {
-        let copy = lib.join(jar.file_name().unwrap_or_default());
-        fs::hard_link(jar.canonicalize()?, &copy).or_else(|_| fs::copy(jar, &copy).map(drop))?;
-    }
+    link_all(&found, &lib)?;
 
     javac.args([
         "-J-XX:TieredStopAtLevel=1",
@@ -192,6 +196,15 @@ fn build(jdk: &Jdk, jars: &Path, dir: &Path) -> Result<()> {
     run(&mut javac).context(|| "cannot build the Java bridge")?;
     copy_defaults(api, work.path()).context(|| api.display())?;
     Ok(pack(work.path(), &lib.join(OWN_JAR))?)
+}
+
+fn link_all(jars: &[PathBuf], lib: &Path) -> Result<()> {
+    fs::create_dir(lib)?;
+    for jar in jars {
+        let copy = lib.join(jar.file_name().unwrap_or_default());
+        fs::hard_link(jar.canonicalize()?, &copy).or_else(|_| fs::copy(jar, &copy).map(drop))?;
+    }
+    Ok(())
 }
 
 /// Every `new Configuration()` parses Hadoop's defaults, of which two thirds are descriptions.

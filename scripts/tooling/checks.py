@@ -94,7 +94,7 @@ def _javac() -> None:
 
 def _tests() -> None:
     # Tests would fetch these themselves, but a download is no part of any test's time limit.
-    for jar_set in ("client", "servers", "tools"):
+    for jar_set in ("client", "junit", "servers", "tools"):
         java.classpath(jar_set)
     python.interpreter("clients")
     _cargo("test", "--no-fail-fast")

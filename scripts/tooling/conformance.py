@@ -14,6 +14,7 @@ from tooling import (
     apache,
     contract,
     howdah,
+    install,
     jars,
     java,
     note,
@@ -33,6 +34,7 @@ def main() -> int:
         "jobs": _jobs_on_apache_hdfs,
         "java": jars.check,
         "jdk": jars.check_newest_jdk,
+        "install": install.check,
         "spark": lambda: _spark(arguments.apache),
     }
     parser = argparse.ArgumentParser(
@@ -40,7 +42,8 @@ def main() -> int:
         epilog="record: has Hadoop write the answers that the tests compare with, and fails if "
         "any changed. hdfs, webhdfs: Hadoop's file-system contract tests. "
         "jobs: a job reads and writes Apache HDFS. java: Apache's examples jar, and a jar "
-        "built by Maven. jdk: the tests of Java jobs on JDK 25. spark: Parquet on hdfs://.",
+        "built by Maven. jdk: the tests of Java jobs on JDK 25. install: "
+        "each way to install, and the tutorial. spark: Parquet on hdfs://.",
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of: {', '.join(suites)}")
     parser.add_argument("--apache", action="store_true", help="check Apache HDFS, for comparison")

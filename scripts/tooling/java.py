@@ -23,6 +23,7 @@ _CLIENT = [
     "org.xerial.snappy:snappy-java:1.1.10.8",
     "at.yawk.lz4:lz4-java:1.10.4",
 ]
+_JUNIT = "org.junit.platform:junit-platform-console-standalone:1.14.2"
 _UNSHADED_CLIENT = [
     f"org.apache.hadoop:hadoop-common:{HADOOP_VERSION}",
     f"org.apache.hadoop:hadoop-hdfs-client:{HADOOP_VERSION}",
@@ -31,6 +32,8 @@ _UNSHADED_CLIENT = [
 # Hadoop's shaded jars carry their dependencies inside, so these sets are complete as written.
 _SHADED_SETS = {
     "client": _CLIENT,
+    # A test suite with a Jetty of its own, which Hadoop's MiniDFSCluster would clash with.
+    "junit": [*_CLIENT, _JUNIT, "org.eclipse.jetty:jetty-server:12.1.15"],
     "servers": [*_CLIENT, f"org.apache.hadoop:hadoop-client-minicluster:{HADOOP_VERSION}"],
     "tools": [
         *_CLIENT,
@@ -44,7 +47,7 @@ _SHADED_SETS = {
 # Maven resolves the dependencies of these sets.
 _UNSHADED_SETS = {
     "contract": [
-        "org.junit.platform:junit-platform-console-standalone:1.14.2",
+        _JUNIT,
         "org.assertj:assertj-core:3.12.2",  # The tests are linked against this one.
         *_UNSHADED_CLIENT,
         f"org.apache.hadoop:hadoop-common:{HADOOP_VERSION}:tests",
@@ -72,7 +75,7 @@ def main() -> int:
         description=f"Print a class path of Apache Hadoop {HADOOP_VERSION}, fetched on first use.",
         epilog="client: FsShell, FileSystem, the local job runner and codecs. "
         "servers: those and HDFS's daemons. yarn: YARN's daemons and tasks. "
-        "tools: the client, Streaming and the examples. "
+        "junit: the client, JUnit and Jetty. tools: the client, Streaming and the examples. "
         "contract: JUnit and the file-system contract tests.",
     )
     parser.add_argument("set", nargs="?", default="client", choices=JAR_SETS)
