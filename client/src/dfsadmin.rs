@@ -10,10 +10,10 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use protocol::admin_calls::{Decommission, EXPORT_PATH};
 use protocol::disk::sync_dir;
-use protocol::hdfs::DatanodeInfo;
 use protocol::hdfs::calls::{
     AdminState, DatanodeReportType, GetFsStats, SafeModeAction, SetSafeMode,
 };
+use protocol::hdfs::{DatanodeInfo, DiskReport, DiskState};
 use protocol::{Context, Error, ErrorKind, Result};
 use tempfile::NamedTempFile;
 
@@ -194,7 +194,36 @@ fn describe(out: &mut impl Write, node: &DatanodeInfo) -> Result<()> {
         "Last contact: {}",
         heard.strftime("%a %b %d %H:%M:%S %Z %Y")
     )?;
-    Ok(writeln!(out, "Num of Blocks: {}\n", node.num_blocks)?)
+    writeln!(out, "Num of Blocks: {}", node.num_blocks)?;
+    if let Some(blocks) = node.blocks_to_drain {
+        writeln!(out, "Blocks left to copy: {blocks}")?;
+    }
+    for disk in node.vitals.iter().flat_map(|vitals| &vitals.disks) {
+        describe_disk(out, disk)?;
+    }
+    Ok(writeln!(out)?)
+}
+
+fn describe_disk(out: &mut impl Write, disk: &DiskReport) -> io::Result<()> {
+    write!(
+        out,
+        "Disk: {}: {}",
+        disk.path.escape_debug(),
+        disk.condition()
+    )?;
+    if disk.state != DiskState::Failed as i32 {
+        let [used, remaining, capacity] =
+            [disk.used, disk.remaining, disk.capacity].map(HumanBytes);
+        let replicas = disk.replicas;
+        write!(
+            out,
+            ", {replicas} replicas, {used} used, {remaining} remaining of {capacity}"
+        )?;
+    }
+    match &disk.cause {
+        Some(cause) => writeln!(out, " ({})", cause.escape_debug()),
+        None => writeln!(out),
+    }
 }
 
 fn size(bytes: u64) -> String {

@@ -1,6 +1,7 @@
 //! Obeys the namenode, on a thread of its own so that disk work never delays a heartbeat.
 
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
 
 use protocol::datanode_calls::{Block, Change, Command, Datanode};
@@ -14,6 +15,8 @@ use tracing::warn;
 use crate::{Node, copy};
 
 const MAX_WAITING_BATCHES: usize = 1024;
+/// Beyond this they are dropped, and the namenode asks again.
+const MAX_WAITING_VERIFICATIONS: usize = 16_384;
 
 /// The commands of one registration.
 pub struct Commands {
@@ -24,10 +27,13 @@ pub struct Commands {
 impl Commands {
     pub fn start(node: Arc<Node>) -> Self {
         let (batches, mut waiting) = mpsc::channel::<Vec<Command>>(MAX_WAITING_BATCHES);
+        let (verifier, blocks) = sync_channel(MAX_WAITING_VERIFICATIONS);
+        let reader = Arc::clone(&node);
+        spawn_blocking(move || verify_all(&reader, blocks));
         let thread = spawn_blocking(move || {
             while let Some(batch) = waiting.blocking_recv() {
                 for command in batch.iter().take_while(|_| !waiting.is_closed()) {
-                    if let Err(error) = obey(&node, command) {
+                    if let Err(error) = obey(&node, &verifier, command) {
                         warn!("{command:?} failed: {error}");
                     }
                 }
@@ -50,11 +56,12 @@ impl Commands {
     }
 }
 
-fn obey(node: &Arc<Node>, command: &Command) -> Result<()> {
+fn obey(node: &Arc<Node>, verifier: &SyncSender<Block>, command: &Command) -> Result<()> {
     match *command {
-        Command::Delete(id) => return node.store.delete(id),
-        Command::Recover(block) => return node.store.recover(block),
-        Command::Freeze { id, recovery_stamp } => node.store.freeze(id, recovery_stamp),
+        Command::Delete(id) => node.store.delete(id),
+        Command::Verify(block) => verifier.try_send(block).map_err(Error::other)?,
+        Command::Recover(block) => node.store.recover(block)?,
+        Command::Freeze { id, recovery_stamp } => node.store.freeze(id, recovery_stamp)?,
         // The namenode bounds how many copies a datanode makes at once.
         Command::Copy { block, ref target } => {
             let (copier, target) = (Arc::clone(node), target.clone());
@@ -63,6 +70,17 @@ fn obey(node: &Arc<Node>, command: &Command) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Reads one replica at a time, and yields to users as repair does.
+fn verify_all(node: &Node, blocks: Receiver<Block>) {
+    for block in blocks {
+        let mut pace = node.traffic.pace("");
+        match node.store.verify(block, |_| pace.step()) {
+            Ok(replica) => node.store.catalog().note(Change::Verified(replica.block)),
+            Err(error) => warn!("verifying blk_{}: {error}", block.id),
+        }
+    }
 }
 
 fn replicate(node: &Node, block: Block, target: &Datanode) {

@@ -39,7 +39,7 @@ pub fn send(node: &Node, mut header: ClientHeader, targets: &[DatanodeInfo]) -> 
         let mut pipeline = Pipeline::open(&node.pool, targets, op, Patience::WhileAlive)?;
         let mut packet = Packet::default();
         for run in file.runs(0..file.length(), PACKET_BYTES) {
-            pace.step();
+            pace.read(run.bytes);
             packet.header.offset = run.offset;
             packet.header.data_len = run.bytes as u32;
             packet.data.resize(run.bytes, 0);

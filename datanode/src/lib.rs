@@ -6,6 +6,7 @@
 //! - bytes that fail their checksum are never stored;
 //! - a replica goes only when the namenode says so, or a newer version of its block takes its place;
 //! - nobody reads or writes a block without a token from the namenode;
+//! - a disk that fails or fills takes nothing with it but its own replicas;
 //! - it may be killed at any moment.
 //!
 //! Each connection has a thread, which makes plain blocking calls. The `store` decides who may write
@@ -14,7 +15,6 @@
 mod block_checksum;
 mod commands;
 mod copy;
-mod identity;
 mod link;
 mod pace;
 mod receiver;
@@ -24,47 +24,49 @@ mod server;
 mod store;
 
 use std::net::TcpListener;
-use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread;
 
-use protocol::disk::DirLock;
-use protocol::hdfs::{Access, BlockTokens};
-use protocol::settings::keys;
+use protocol::datanode_calls::Usage;
+use protocol::hdfs::{Access, BlockTokens, Vitals};
 use protocol::transfer::{BaseHeader, Pool};
 use protocol::trust::Secret;
 use protocol::{Context, Error, ErrorKind, Result, Settings};
 
-use identity::Identity;
 use link::Link;
 use pace::Traffic;
 use scrubber::Scrubber;
-use store::Store;
+pub use store::is_disk;
+use store::{Store, Survey};
 
 const ADDRESS: &str = "dfs.datanode.address";
 const MAX_CONNECTIONS: &str = "dfs.datanode.max.transfer.threads";
+const RESERVED: &str = "dfs.datanode.du.reserved";
 
 /// Runs a datanode until the process ends. Calls `ready` once the namenode has its block report.
 pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
-    let dir = Path::new(settings.require(keys::DATANODE_DIR)?);
-    let _lock = DirLock::acquire(dir)?;
+    let survey = Survey::take(settings)?;
     let secret = Secret::load(settings)?;
     let max_connections = settings.parse_or(MAX_CONNECTIONS, 4096)?;
-    let scrubber = Scrubber::new(settings, dir)?;
+    let reserved_bytes = settings
+        .get(RESERVED)
+        .map(|_| settings.size_or(RESERVED, 0))
+        .transpose()?;
     let address = settings.get(ADDRESS).unwrap_or("127.0.0.1:0");
     let listener = TcpListener::bind(address).context(|| format!("cannot listen on {address}"))?;
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let mut identity = Identity::load(dir)?;
+    let identity = &survey.identity;
     let link = Link::new(settings, &secret, &identity.uuid, listener.local_addr()?)?;
-    let cluster_id = match identity.cluster_id.take() {
+    let cluster_id = match identity.cluster_id.clone() {
         Some(cluster_id) => cluster_id,
-        None => identity.join(dir, runtime.block_on(link.ask_cluster_id())?)?,
+        None => runtime.block_on(link.ask_cluster_id())?,
     };
     let node = Arc::new(Node {
-        store: Store::open(dir, cluster_id)?,
+        store: Store::open(survey, cluster_id, reserved_bytes)?,
         tokens: BlockTokens::new(&secret),
         pool: Pool::default(),
         traffic: Traffic::default(),
@@ -72,9 +74,12 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let server_node = Arc::clone(&node);
     thread::Builder::new()
         .spawn(move || server::serve(&listener, &server_node, max_connections))?;
-    if let Some(scrubber) = scrubber {
-        let node = Arc::clone(&node);
-        thread::Builder::new().spawn(move || scrubber.run(&node.store))?;
+    for (disk, path) in node.store.disks() {
+        let (watched, scrubbed) = (Arc::clone(&node), Arc::clone(&node));
+        thread::Builder::new().spawn(move || watched.store.watch(disk))?;
+        if let Some(scrubber) = Scrubber::new(settings, disk, path)? {
+            thread::Builder::new().spawn(move || scrubber.run(&scrubbed.store))?;
+        }
     }
     // Only the namenode needs to know the datanode's address, so there is none to pass on.
     runtime.block_on(link.maintain(&node, || ready(Settings::default())))
@@ -90,6 +95,16 @@ struct Node {
 }
 
 impl Node {
+    fn vitals(&self) -> (Usage, Vitals) {
+        let (usage, disks) = self.store.space();
+        let vitals = Vitals {
+            disks,
+            bytes_read: self.traffic.bytes_read.load(Ordering::Relaxed),
+            bytes_written: self.traffic.bytes_written.load(Ordering::Relaxed),
+        };
+        (usage, vitals)
+    }
+
     /// Checks that an op is meant for this cluster, and that its token allows `access`.
     fn admit(&self, header: &BaseHeader, access: Access) -> Result<()> {
         let id = header.block.block_id;

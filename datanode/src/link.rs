@@ -53,6 +53,7 @@ impl Link {
             cluster_id: None,
             datanode,
             usage: Default::default(),
+            vitals: Default::default(),
             replicas: Vec::new(),
             corrupt: Vec::new(),
         };
@@ -63,10 +64,12 @@ impl Link {
     pub async fn maintain(&self, node: &Arc<Node>, ready: impl FnOnce()) -> Result<()> {
         let register = |datanode| {
             let (replicas, corrupt) = node.store.catalog().full_report();
+            let (usage, vitals) = node.vitals();
             Register {
                 cluster_id: Some(node.store.cluster_id().to_owned()),
                 datanode,
-                usage: node.store.usage(),
+                usage,
+                vitals,
                 replicas,
                 corrupt,
             }
@@ -131,8 +134,12 @@ impl Link {
         commands: &Commands,
     ) -> Result<Infallible> {
         loop {
-            let usage = node.store.usage();
-            let heartbeat = Heartbeat { session, usage };
+            let (usage, vitals) = node.vitals();
+            let heartbeat = Heartbeat {
+                session,
+                usage,
+                vitals,
+            };
             let batch = self.client.call(&self.namenode, &heartbeat).await?;
             commands.queue(batch).await?;
         }
@@ -141,10 +148,16 @@ impl Link {
     /// Whatever happens while one report is on its way goes in the next.
     async fn report(&self, node: &Node, session: Session) -> Result<Infallible> {
         loop {
+            let changes = node.store.catalog().next_changes().await;
+            let (usage, vitals) = node.vitals();
+            if node.store.catalog().owes_full_report() {
+                return Err(Error::other("a disk has come or gone"));
+            }
             let report = Report {
                 session,
-                changes: node.store.catalog().next_changes().await,
-                usage: node.store.usage(),
+                changes,
+                usage,
+                vitals,
             };
             self.client.call(&self.namenode, &report).await?;
         }

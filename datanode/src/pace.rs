@@ -9,9 +9,14 @@ const REST_RATIO: u32 = 2;
 /// So that a copy still moves 5 MiB a second, and is not given up for lost.
 const LONGEST_REST: Duration = Duration::from_millis(100);
 
-/// Counts the packets that users read and write.
 #[derive(Default)]
-pub struct Traffic(AtomicU64);
+pub struct Traffic {
+    /// Those that users read and write.
+    packets: AtomicU64,
+    /// These two count repair as well.
+    pub bytes_read: AtomicU64,
+    pub bytes_written: AtomicU64,
+}
 
 /// The pace of one stream of packets.
 pub struct Pace<'a> {
@@ -27,25 +32,41 @@ impl Traffic {
         Pace {
             traffic: self,
             is_repair: client_name.is_empty(),
-            seen: self.0.load(Ordering::Relaxed),
+            seen: self.packets.load(Ordering::Relaxed),
             since: Instant::now(),
         }
     }
 }
 
 impl Pace<'_> {
+    /// To be called for each packet that is sent.
+    pub fn read(&mut self, bytes: usize) {
+        self.traffic
+            .bytes_read
+            .fetch_add(bytes as u64, Ordering::Relaxed);
+        self.step();
+    }
+
+    /// To be called for each packet that is stored.
+    pub fn wrote(&mut self, bytes: usize) {
+        self.traffic
+            .bytes_written
+            .fetch_add(bytes as u64, Ordering::Relaxed);
+        self.step();
+    }
+
     /// To be called between packets.
     pub fn step(&mut self) {
         if self.is_repair {
             thread::sleep(self.rest_after(self.since.elapsed()));
             self.since = Instant::now();
         } else {
-            self.traffic.0.fetch_add(1, Ordering::Relaxed);
+            self.traffic.packets.fetch_add(1, Ordering::Relaxed);
         }
     }
 
     fn rest_after(&mut self, work: Duration) -> Duration {
-        let count = self.traffic.0.load(Ordering::Relaxed);
+        let count = self.traffic.packets.load(Ordering::Relaxed);
         if std::mem::replace(&mut self.seen, count) == count {
             return Duration::ZERO;
         }

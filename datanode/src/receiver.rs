@@ -52,7 +52,7 @@ pub fn write_block(
         Ok(mirror) => mirror,
         Err(fault) => {
             if is_copy || stage == Stage::Create {
-                writer.discard()?;
+                writer.discard();
             }
             upstream.send(&BlockOpResponse {
                 first_bad_link: targets[fault.node].id.transfer_address(),
@@ -83,7 +83,7 @@ pub fn write_block(
         );
         let Receiver { writer, .. } = { receiver };
         if is_copy {
-            writer.discard()?;
+            writer.discard();
         }
         // If the sender has gone, there is nobody left to tell.
         drop(report_fault(upstream, &fault));
@@ -145,10 +145,10 @@ impl Receiver<'_> {
             }
             self.upstream.read_packet(self.checksum, packet)?;
             self.store(packet)?;
+            self.pace.wrote(packet.data.len());
             if packet.header.last {
                 return self.acknowledge(true);
             }
-            self.pace.step();
         }
     }
 

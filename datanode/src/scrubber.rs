@@ -1,21 +1,18 @@
-//! Reads every finalized replica now and then, so that rot is found while other replicas are good.
+//! Reads a disk's finalized replicas now and then, so that rot is found while others are good.
 //!
 //! Its place is kept in a file, or a datanode that is often restarted would never reach its newest
 //! replicas. That has a line each for the format's version, the time at which the round began, and
 //! the next block id.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use protocol::datanode_calls::Block;
 use protocol::disk::write_durably;
-use protocol::transfer::PACKET_BYTES;
 use protocol::{Error, ErrorKind, Result, Settings, now_ms};
 use tracing::warn;
 
-use crate::store::Store;
+use crate::store::{DiskId, Store};
 
 const PERIOD_HOURS: &str = "dfs.datanode.scan.period.hours";
 const BYTES_PER_SECOND: &str = "dfs.block.scanner.volume.bytes.per.second";
@@ -30,6 +27,7 @@ const MIN_READ_BYTES: usize = 128 << 10;
 const LONGEST_SLEEP_MS: u64 = 600_000;
 
 pub struct Scrubber {
+    disk: DiskId,
     file: PathBuf,
     period_ms: u64,
     bytes_per_second: u64,
@@ -39,8 +37,8 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
-    /// The scrubber of the datanode in `dir`, or `None` if the settings turn it off.
-    pub fn new(settings: &Settings, dir: &Path) -> Result<Option<Self>> {
+    /// The scrubber of the disk at `dir`, or `None` if the settings turn it off.
+    pub fn new(settings: &Settings, disk: DiskId, dir: &Path) -> Result<Option<Self>> {
         let bytes_per_second = settings.size_or(BYTES_PER_SECOND, 8 << 20)?;
         // Hadoop takes zero for the default.
         let hours = Some(settings.parse_or(PERIOD_HOURS, 0.0_f64)?).filter(|&hours| hours != 0.0);
@@ -60,6 +58,7 @@ impl Scrubber {
             _ => (now_ms(), 0),
         };
         Ok((hours > 0.0 && bytes_per_second > 0).then_some(Self {
+            disk,
             file,
             period_ms: (hours * 3_600_000.0) as u64,
             bytes_per_second,
@@ -85,9 +84,14 @@ impl Scrubber {
 
     fn finish_round(&mut self, store: &Store) {
         let mut saved = Instant::now();
-        let blocks = store.catalog().finalized_from(self.next);
+        let blocks = store.catalog().finalized_from(self.disk, self.next);
+        let bytes_per_second = self.bytes_per_second as f64;
+        let pace = |bytes: usize| {
+            let cost = bytes.max(MIN_READ_BYTES) as f64;
+            thread::sleep(Duration::from_secs_f64(cost / bytes_per_second));
+        };
         for &block in &blocks {
-            match self.verify(store, block) {
+            match store.verify(block, pace) {
                 Err(error) if error.kind() != ErrorKind::ReplicaNotFound => {
                     warn!("scrubbing blk_{}: {error}", block.id);
                 }
@@ -95,34 +99,20 @@ impl Scrubber {
             }
             self.next = block.id.saturating_add(1);
             if saved.elapsed() >= SAVE_EVERY {
-                self.save();
+                self.save(store);
                 saved = Instant::now();
             }
         }
         if !blocks.is_empty() {
             self.next = u64::MAX;
-            self.save();
+            self.save(store);
         }
     }
 
-    fn verify(&self, store: &Store, block: Block) -> Result<()> {
-        let (replica, file) = store.open_reader(block)?;
-        let (mut data, mut sums) = (Vec::new(), Vec::new());
-        for run in file.runs(0..file.length(), PACKET_BYTES) {
-            let cost = run.bytes.max(MIN_READ_BYTES) as f64;
-            thread::sleep(Duration::from_secs_f64(cost / self.bytes_per_second as f64));
-            data.resize(run.bytes, 0);
-            let read = file.read(run.offset, &mut data, &mut sums);
-            // It may have been deleted meanwhile, and a sound copy must not take the blame.
-            if file.file().metadata()?.nlink() == 0 {
-                break;
-            }
-            read.inspect_err(|error| store.suspect(replica, error))?;
+    fn save(&self, store: &Store) {
+        if !store.is_writable(self.disk) {
+            return;
         }
-        Ok(())
-    }
-
-    fn save(&self) {
         let text = format!("{VERSION}\n{}\n{}\n", self.began_ms, self.next);
         if let Err(error) = write_durably(&self.file, text.as_bytes()) {
             warn!("{error}");

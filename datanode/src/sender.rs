@@ -45,7 +45,7 @@ fn send(
 ) -> Result<()> {
     let mut packet = Packet::default();
     for run in file.runs(range.clone(), PACKET_BYTES) {
-        pace.step();
+        pace.read(run.bytes);
         packet.header.offset = run.offset;
         packet.header.data_len = run.bytes as u32;
         file.read_sums(run, &mut packet.sums)?;

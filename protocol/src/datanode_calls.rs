@@ -3,6 +3,7 @@
 //! A datanode [`Register`]s with every replica it has. From then on it keeps one [`Heartbeat`]
 //! waiting for commands, and sends its changes in order, one [`Report`] at a time. If any call
 //! fails it registers again: that replaces all the namenode knew of it, so nothing is ever resent.
+//! It does the same when a disk fails or returns.
 //! Before it lists its replicas, it finishes the command under way and drops the rest. Otherwise it
 //! could list one that it is about to delete, and have the others deleted as surplus.
 //!
@@ -14,6 +15,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::control::Call;
+use crate::hdfs::Vitals;
 
 /// The longest that the namenode holds a [`Heartbeat`] for which it has no commands.
 pub const HEARTBEAT_HOLD: Duration = Duration::from_secs(3);
@@ -52,7 +54,7 @@ pub enum ReplicaState {
 /// Who a datanode is, and where it listens.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Datanode {
-    /// Made once, and kept in the datanode's directory. It is also its storage id.
+    /// Made once, and kept on each of the datanode's disks. It is also its storage id.
     pub uuid: String,
     /// The name it shares with the tasktracker beside it.
     pub name: String,
@@ -71,7 +73,7 @@ pub struct Datanode {
 /// A datanode's disk space, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
-    /// The size of its file system.
+    /// The size of its file systems.
     pub capacity: u64,
     /// What its replicas take.
     pub used: u64,
@@ -93,6 +95,8 @@ pub struct Register {
     pub datanode: Datanode,
     /// Its disk space.
     pub usage: Usage,
+    /// Its disks, and its traffic.
+    pub vitals: Vitals,
     /// Every replica it holds. Whatever changes after this list was made goes in a [`Report`].
     pub replicas: Vec<Replica>,
     /// Those of them that it has found to fail their checksums.
@@ -120,6 +124,8 @@ pub struct Heartbeat {
     pub session: Session,
     /// Its disk space.
     pub usage: Usage,
+    /// Its disks, and its traffic.
+    pub vitals: Vitals,
 }
 
 impl Call for Heartbeat {
@@ -134,6 +140,8 @@ pub struct Report {
     pub session: Session,
     /// Its disk space.
     pub usage: Usage,
+    /// Its disks, and its traffic.
+    pub vitals: Vitals,
     /// What happened, oldest first.
     pub changes: Vec<Change>,
 }
@@ -152,6 +160,8 @@ pub enum Change {
     Deleted(u64),
     /// It fails its checksums. The datanode keeps it until it is told to delete it.
     Corrupt(Block),
+    /// It was read through and is sound: on a [`Command::Verify`], or after it was called corrupt.
+    Verified(Block),
     /// A [`Command::Copy`] of this block id failed.
     CopyFailed(u64),
     /// The answer to [`Command::Freeze`].
@@ -177,6 +187,8 @@ pub enum Command {
         /// Where to.
         target: Datanode,
     },
+    /// Read a replica through, and report it as verified, corrupt or deleted.
+    Verify(Block),
     /// Stop the replica's writer, and refuse later ones whose stamp is below `recovery_stamp`.
     Freeze {
         /// The block's id.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use crate::{Context, Error, Result};
+use crate::{Context, Error, ErrorKind, Result};
 
 /// Keeps other processes out of a directory until it is dropped or this process ends.
 #[derive(Debug)]
@@ -17,7 +17,7 @@ pub struct DirLock {
 }
 
 impl DirLock {
-    /// Creates `dir` if need be and locks it, or says at once that it is in use.
+    /// Creates `dir` if need be and locks it, or says at once, as `Retriable`, that it is in use.
     pub fn acquire(dir: &Path) -> Result<Self> {
         create_private_dir(dir)?;
         let what = || format!("cannot lock {}", dir.display());
@@ -25,9 +25,11 @@ impl DirLock {
         match file.try_lock() {
             Ok(()) => Ok(Self { _dir: file }),
             Err(TryLockError::Error(error)) => Err(error).context(what),
-            Err(TryLockError::WouldBlock) => {
-                Err(Error::other("another process is using it")).context(what)
-            }
+            Err(TryLockError::WouldBlock) => Err(Error::new(
+                ErrorKind::Retriable,
+                "another process is using it",
+            ))
+            .context(what),
         }
     }
 }

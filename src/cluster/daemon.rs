@@ -8,7 +8,7 @@ use std::{fmt, io, thread};
 use clap::ValueEnum;
 use protocol::os::Process;
 use protocol::settings::keys;
-use protocol::{Context, Error, Result, Settings};
+use protocol::{Context, Error, Result, Settings, replica};
 use rustix::process::{Flock, FlockType, Pid, fcntl_getlk};
 
 use super::Cluster;
@@ -73,6 +73,30 @@ impl Daemon {
         dir
     }
 
+    /// A node's disks: its own folder on each that the settings name, or else its datanode's
+    /// directory. Once that holds replicas it stays, so that naming disks strands none.
+    pub(super) fn disks(self, cluster: &Cluster, shared: &Settings) -> Result<Vec<PathBuf>> {
+        let mut disks = replica::disks(shared)?;
+        if let Some(relative) = disks.iter().find(|disk| disk.is_relative()) {
+            let (key, relative) = (keys::DATANODE_DIR, relative.display());
+            return Err(Error::invalid(format!(
+                "{key}: {relative} is not an absolute path"
+            )));
+        }
+        disks
+            .iter_mut()
+            .for_each(|disk| disk.extend(self.node_name()));
+        let own = Self {
+            role: Role::Datanode,
+            ..self
+        }
+        .dir(cluster);
+        if disks.is_empty() || datanode::is_disk(&own) {
+            disks.insert(0, own);
+        }
+        Ok(disks)
+    }
+
     pub(super) fn log_file(self, cluster: &Cluster) -> PathBuf {
         cluster.dir.join(format!("logs/{self}.log"))
     }
@@ -82,9 +106,13 @@ impl Daemon {
     }
 
     /// The cluster's settings, with this daemon's directory, name and share of the cores.
-    pub(super) fn settings(self, cluster: &Cluster, shared: &Settings, nodes: u16) -> Settings {
+    pub(super) fn settings(
+        self,
+        cluster: &Cluster,
+        shared: &Settings,
+        nodes: u16,
+    ) -> Result<Settings> {
         let mut settings = shared.clone();
-        // A tasktracker also needs its datanode's directory, to read replicas straight from it.
         for daemon in Self::all(nodes).filter(|daemon| daemon.node == self.node) {
             if let Some(key) = daemon.role.dir_key() {
                 settings.set(key, daemon.dir(cluster).display());
@@ -92,12 +120,15 @@ impl Daemon {
         }
         if let Some((node, name)) = self.node.zip(self.node_name()) {
             settings.set(keys::NODE_NAME, name);
+            // A tasktracker needs them too, to read replicas straight from their files.
+            let disks = self.disks(cluster, shared)?;
+            settings.set(keys::DATANODE_DIR, replica::disk_list(&disks));
             if shared.get(keys::TASK_SLOTS).is_none() {
                 let cores = thread::available_parallelism().map_or(1, NonZero::get);
                 settings.set(keys::TASK_SLOTS, slots(cores, nodes.into(), node.into()));
             }
         }
-        settings
+        Ok(settings)
     }
 
     /// The process that holds the lock on the run file. The kernel names it, so unlike the number

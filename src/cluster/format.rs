@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{Write, stdin, stdout};
 
 use protocol::disk::DirLock;
-use protocol::{Context, Error, Result};
+use protocol::{Context, Error, Result, Settings};
 
 use super::{Cluster, Daemon, MAX_NODES, Role};
 
@@ -38,7 +38,15 @@ pub fn format(options: &[String]) -> Result<()> {
     // Not just the recorded nodes: a start that was cut short may have left more.
     let stores = Daemon::all(MAX_NODES)
         .filter(|daemon| matches!(daemon.role, Role::Namenode | Role::Datanode));
-    let mut dirs: Vec<_> = stores.map(|daemon| daemon.dir(&cluster)).collect();
+    let (mut dirs, settings) = (Vec::new(), Settings::from_dir(&cluster.conf_dir())?);
+    for daemon in stores {
+        let own = daemon.dir(&cluster);
+        dirs.push(own.clone());
+        if daemon.role == Role::Datanode {
+            let disks = daemon.disks(&cluster, &settings)?.into_iter();
+            dirs.extend(disks.filter(|disk| *disk != own && datanode::is_disk(disk)));
+        }
+    }
     dirs.retain(|dir| dir.exists());
 
     // A daemon that was started by hand holds only this lock.

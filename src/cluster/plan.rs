@@ -61,6 +61,7 @@ impl Plan {
         settings.set(keys::SECRET_FILE, cluster.secret_file().display());
         settings.merge(defined);
         check(&settings, defined)?;
+        Daemon::all(1).try_for_each(|daemon| daemon.disks(cluster, &settings).map(drop))?;
 
         for address in &ADDRESSES {
             let key = address.key;
@@ -91,7 +92,8 @@ impl Plan {
 fn check(settings: &Settings, defined: &Settings) -> Result<()> {
     let dirs = Role::value_variants()
         .iter()
-        .filter_map(|role| role.dir_key());
+        .filter_map(|role| role.dir_key())
+        .filter(|&key| key != keys::DATANODE_DIR);
     let mut own = dirs.chain([keys::NODE_NAME, keys::SECRET_FILE]);
     if let Some(key) = own.find(|key| defined.get(key).is_some()) {
         return Err(Error::invalid(format!(

@@ -123,7 +123,7 @@ fn spawn(cluster: &Cluster, daemon: Daemon, plan: &Plan) -> Result<Supervised> {
         .env("HOWDAH_DIR", &cluster.dir)
         .env("HADOOP_CONF_DIR", cluster.conf_dir())
         .env_remove("HADOOP_USER_NAME");
-    let settings = daemon.settings(cluster, &plan.settings, plan.nodes);
+    let settings = daemon.settings(cluster, &plan.settings, plan.nodes)?;
     let (run_file, log_file) = (daemon.run_file(cluster), daemon.log_file(cluster));
     Supervised::spawn(daemon.to_string(), command, &settings, &run_file, log_file)
 }

@@ -23,6 +23,7 @@ use parking_lot::Mutex;
 use protocol::disk::DirLock;
 use protocol::jobs::JobId;
 use protocol::jobs::tracker::Register;
+use protocol::replica;
 use protocol::settings::keys;
 use protocol::trust::Secret;
 use protocol::{Error, Result, Settings, control};
@@ -92,11 +93,14 @@ impl TaskTracker {
         let mut node_settings = Settings::default();
         node_settings.set(keys::NODE_NAME, &offer.node);
         // Workers run in other directories.
-        for key in [keys::DATANODE_DIR, keys::SECRET_FILE] {
-            if let Some(path) = settings.get(key) {
-                node_settings.set(key, std::path::absolute(path)?.display());
-            }
+        if let Some(path) = settings.get(keys::SECRET_FILE) {
+            node_settings.set(keys::SECRET_FILE, std::path::absolute(path)?.display());
         }
+        let disks = replica::disks(settings)?
+            .into_iter()
+            .map(std::path::absolute);
+        let disks = disks.collect::<Result<Vec<_>, _>>()?;
+        node_settings.set(keys::DATANODE_DIR, replica::disk_list(&disks));
         let dirs = Dirs::open(dir)?;
         Ok(Self {
             offer,

@@ -7,6 +7,7 @@ mod admin;
 mod backup;
 mod bad_requests;
 mod damage;
+mod disks;
 mod frozen;
 mod java;
 mod open_files;

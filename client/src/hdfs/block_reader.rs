@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
+use std::path::PathBuf;
 
 use protocol::checksum::Checksum;
 use protocol::datanode_calls::{Replica, ReplicaState};
@@ -116,8 +117,9 @@ fn open_file(cluster: &Cluster, block: &ExtendedBlock) -> Option<ReplicaFile> {
         block: block.block(),
         state: ReplicaState::Finalized,
     });
-    let directory = replica::directory(cluster.datanode_dir.as_ref()?, &block.pool_id);
-    let file = File::open(directory.join(name)).ok()?;
+    let open =
+        |disk: &PathBuf| File::open(replica::directory(disk, &block.pool_id).join(&name)).ok();
+    let file = cluster.disks.iter().find_map(open)?;
     ReplicaFile::open(file, &block.pool_id, block.block_id, block.num_bytes).ok()
 }
 

@@ -31,7 +31,8 @@ pub struct Cluster {
     pub checksum: Checksum,
     /// The node that this process runs on, if it is a task.
     pub node_name: Option<String>,
-    pub datanode_dir: Option<PathBuf>,
+    /// The disks of that node's datanode.
+    pub disks: Vec<PathBuf>,
     suspects: Mutex<Vec<(DatanodeInfo, Instant)>>,
     client_names: AtomicU64,
 }
@@ -48,7 +49,8 @@ impl Cluster {
             pool: Pool::new(address, settings.flag_or(USE_HOST_NAMES, false)?),
             checksum: checksum(settings)?,
             node_name: settings.get(keys::NODE_NAME).map(str::to_owned),
-            datanode_dir: settings.get(keys::DATANODE_DIR).map(PathBuf::from),
+            // A plain client may share its site files with datanodes of any kind.
+            disks: protocol::replica::disks(settings).unwrap_or_default(),
             suspects: Mutex::default(),
             client_names: AtomicU64::new(0),
         })

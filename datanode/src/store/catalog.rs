@@ -1,17 +1,22 @@
 //! What the datanode holds, and what the namenode has yet to hear.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 use std::mem;
 use std::num::NonZeroU64;
 
 use parking_lot::Mutex;
 use protocol::datanode_calls::{Block, Change, Replica, ReplicaState};
+use protocol::{Error, Result};
 use tokio::sync::Notify;
+
+use super::DiskId;
 
 /// One replica.
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub replica: Replica,
+    pub disk: DiskId,
     /// How many bytes the whole pipeline has acknowledged.
     pub visible: u64,
     /// The writer whose turn it is.
@@ -23,9 +28,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn at_rest(replica: Replica) -> Self {
+    pub fn at_rest(replica: Replica, disk: DiskId) -> Self {
         Self {
             replica,
+            disk,
             visible: replica.block.length,
             turn: None,
             frozen_for: 0,
@@ -44,10 +50,13 @@ pub struct Catalog {
 #[derive(Default)]
 struct State {
     entries: HashMap<u64, Entry>,
-    used_bytes: u64,
+    /// For each disk in service, how many replicas it has and how many bytes they take.
+    holdings: BTreeMap<DiskId, (u64, u64)>,
     turns: u64,
     /// These stop coming soon after the namenode does, since it starts all that causes them.
     changes: Vec<Change>,
+    /// Whether a disk has come or gone since the last full report.
+    owes_full_report: bool,
 }
 
 impl Catalog {
@@ -55,6 +64,7 @@ impl Catalog {
     pub fn full_report(&self) -> (Vec<Replica>, Vec<Block>) {
         let mut state = self.state.lock();
         state.changes.clear();
+        state.owes_full_report = false;
         let corrupt = state.entries.values().filter(|entry| entry.is_corrupt);
         (
             state.entries.values().map(|entry| entry.replica).collect(),
@@ -62,11 +72,11 @@ impl Catalog {
         )
     }
 
-    /// The finalized replicas whose ids are `first` or above, in order.
-    pub fn finalized_from(&self, first: u64) -> Vec<Block> {
+    /// A disk's finalized replicas whose ids are `first` or above, in order.
+    pub fn finalized_from(&self, disk: DiskId, first: u64) -> Vec<Block> {
         let state = self.state.lock();
-        let replicas = state.entries.values().map(|entry| entry.replica);
-        let wanted = replicas.filter(|replica| {
+        let entries = state.entries.values().filter(|entry| entry.disk == disk);
+        let wanted = entries.map(|entry| entry.replica).filter(|replica| {
             replica.state == ReplicaState::Finalized && replica.block.id >= first
         });
         let mut blocks: Vec<_> = wanted.map(|replica| replica.block).collect();
@@ -75,15 +85,19 @@ impl Catalog {
         blocks
     }
 
-    /// Waits for changes, and takes them all.
+    /// Waits for changes, or until a full report is owed, and takes them all.
     pub async fn next_changes(&self) -> Vec<Change> {
         loop {
             let changes = mem::take(&mut self.state.lock().changes);
-            if !changes.is_empty() {
+            if !changes.is_empty() || self.owes_full_report() {
                 return changes;
             }
             self.changed.notified().await;
         }
+    }
+
+    pub fn owes_full_report(&self) -> bool {
+        self.state.lock().owes_full_report
     }
 
     /// Queues a change for the namenode.
@@ -104,8 +118,36 @@ impl Catalog {
         }
     }
 
-    pub(super) fn used_bytes(&self) -> u64 {
-        self.state.lock().used_bytes
+    /// Takes in the replicas of a disk, and returns the lesser of each two that are of one block.
+    pub(super) fn open_disk(&self, disk: DiskId, found: Vec<Entry>) -> Vec<Entry> {
+        let worth = |entry: &Entry| {
+            let Replica { block, state } = entry.replica;
+            (block.stamp, Reverse(state), !entry.is_corrupt, block.length)
+        };
+        let mut state = self.state.lock();
+        state.holdings.insert(disk, (0, 0));
+        let spare_of = |entry: Entry| match state.entries.get(&entry.replica.block.id) {
+            Some(held) if worth(held) >= worth(&entry) => Some(entry),
+            _ => state.insert(entry),
+        };
+        let spares = found.into_iter().filter_map(spare_of).collect();
+        state.owes_full_report = true;
+        self.changed.notify_one();
+        spares
+    }
+
+    /// Drops a disk's replicas, and takes no more of them.
+    pub(super) fn close_disk(&self, disk: DiskId) {
+        let mut state = self.state.lock();
+        state.holdings.remove(&disk);
+        state.entries.retain(|_, entry| entry.disk != disk);
+        state.owes_full_report = true;
+        self.changed.notify_one();
+    }
+
+    pub(super) fn holdings(&self, disk: DiskId) -> (u64, u64) {
+        let holdings = self.state.lock().holdings.get(&disk).copied();
+        holdings.unwrap_or_default()
     }
 
     pub(super) fn new_turn(&self) -> NonZeroU64 {
@@ -118,26 +160,37 @@ impl Catalog {
         self.state.lock().entries.get(&id).copied()
     }
 
-    pub(super) fn put(&self, entry: Entry) {
+    pub(super) fn put(&self, entry: Entry) -> Result<()> {
         let mut state = self.state.lock();
-        let old = state.entries.insert(entry.replica.block.id, entry);
-        state.resize(old, entry.replica.block.length);
+        if !state.holdings.contains_key(&entry.disk) {
+            return Err(Error::other("the replica's disk has failed"));
+        }
+        state.insert(entry);
+        Ok(())
     }
 
     pub(super) fn remove(&self, id: u64) {
         let mut state = self.state.lock();
         let old = state.entries.remove(&id);
-        state.resize(old, 0);
+        state.count(old, u64::wrapping_sub);
     }
 }
 
 impl State {
-    /// Wraps, because a length may come from the name of a stray file.
-    fn resize(&mut self, old: Option<Entry>, length: u64) {
-        let old_length = old.map_or(0, |old| old.replica.block.length);
-        self.used_bytes = self
-            .used_bytes
-            .wrapping_add(length)
-            .wrapping_sub(old_length);
+    fn insert(&mut self, entry: Entry) -> Option<Entry> {
+        let old = self.entries.insert(entry.replica.block.id, entry);
+        self.count(old, u64::wrapping_sub);
+        self.count(Some(entry), u64::wrapping_add);
+        old
+    }
+
+    /// `change` wraps, because a length may come from the name of a stray file.
+    fn count(&mut self, entry: Option<Entry>, change: fn(u64, u64) -> u64) {
+        if let Some(entry) = entry
+            && let Some((replicas, bytes)) = self.holdings.get_mut(&entry.disk)
+        {
+            *replicas = change(*replicas, 1);
+            *bytes = change(*bytes, entry.replica.block.length);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The replicas in a datanode's directory, and who may change them.
+//! The replicas on a datanode's disks, and who may change them.
 //!
 //! ```text
 //!  create               finalize, recover
@@ -15,52 +15,71 @@
 
 mod catalog;
 mod directory;
+mod disks;
+mod identity;
+mod integrity;
+mod mounts;
+mod survey;
 mod writer;
 
 pub use catalog::Catalog;
+pub use disks::DiskId;
+pub use identity::is_disk;
+pub use survey::Survey;
 pub use writer::Writer;
 
 use std::io;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use parking_lot::{Mutex, MutexGuard};
 use protocol::checksum::Checksum;
-use protocol::datanode_calls::{Block, Change, Replica, ReplicaState, Usage};
+use protocol::datanode_calls::{Block, Change, Replica, ReplicaState};
 use protocol::replica::ReplicaFile;
 use protocol::{Error, ErrorKind, Result};
 use tracing::warn;
 
 use catalog::Entry;
 use directory::Directory;
+use disks::Disk;
+use identity::Identity;
 
 /// Blocks share locks by id. Ids are consecutive, so blocks in use at one time rarely meet.
 const LOCKS: usize = 4096;
 
 pub struct Store {
     cluster_id: String,
-    directory: Directory,
+    identity: Identity,
+    disks: Vec<Disk>,
+    next_disk: AtomicUsize,
+    /// What replicas must leave free on each disk, if a setting says.
+    reserved_bytes: Option<u64>,
     catalog: Catalog,
     locks: Box<[Mutex<()>]>,
 }
 
 impl Store {
     /// Finds the replicas of `cluster_id`. Only those that were being written are read.
-    pub fn open(datanode_dir: &Path, cluster_id: String) -> Result<Self> {
+    pub fn open(survey: Survey, cluster_id: String, reserved_bytes: Option<u64>) -> Result<Self> {
+        let (paths, found): (Vec<_>, Vec<_>) = survey.disks.into_iter().unzip();
         let store = Self {
-            directory: Directory::open(datanode_dir, &cluster_id)?,
+            identity: Identity {
+                cluster_id: Some(cluster_id.clone()),
+                ..survey.identity
+            },
             cluster_id,
+            disks: paths.into_iter().map(Disk::new).collect(),
+            next_disk: AtomicUsize::new(0),
+            reserved_bytes,
             catalog: Catalog::default(),
             locks: (0..LOCKS).map(|_| Mutex::new(())).collect(),
         };
-        let mut replicas = store.directory.list()?;
-        replicas.sort_unstable_by_key(|replica| (u64::MAX - replica.block.stamp, replica.state));
-        for replica in replicas {
-            match store.examine(replica) {
-                Ok(Some(replica)) => store.catalog.put(Entry::at_rest(replica)),
-                Ok(None) => store.directory.remove(replica)?,
-                Err(error) => store.directory.set_aside(replica, &error)?,
-            }
+        for (id, found) in (0..=DiskId::MAX).zip(found) {
+            store.take_up(id, found);
+        }
+        if store.disks.iter().all(|disk| disk.directory().is_err()) {
+            store.require_all_disks()?;
         }
         Ok(store)
     }
@@ -73,23 +92,20 @@ impl Store {
         &self.catalog
     }
 
-    pub fn usage(&self) -> Usage {
-        Usage {
-            used: self.catalog.used_bytes(),
-            ..self.directory.space()
-        }
-    }
-
     /// Opens the replica of `block`, or of a later version of it, at the length it has now.
     pub fn open_reader(&self, block: Block) -> Result<(Replica, ReplicaFile)> {
         let _lock = self.lock(block.id);
-        let replica = self.find(block.id, block.stamp)?.replica;
-        Ok((replica, self.open_file(replica, false)?))
+        let entry = self.find(block.id, block.stamp)?;
+        Ok((entry.replica, self.open_file(entry, false)?))
     }
 
     /// How much of `block` every datanode of its pipeline has.
     pub fn visible_length(&self, block: Block) -> Result<u64> {
-        Ok(self.find(block.id, block.stamp)?.visible)
+        let entry = self.find(block.id, block.stamp);
+        // A reader takes it that a block which no datanode has is empty.
+        Ok(entry
+            .or_else(|error| self.require_all_disks().and(Err(error)))?
+            .visible)
     }
 
     /// Starts a replica. It takes the place of one with an older stamp, or of a copy that broke off.
@@ -103,17 +119,29 @@ impl Store {
                 let message = format!("the datanode already has blk_{id}");
                 return Err(Error::new(ErrorKind::AlreadyExists, message));
             }
-            self.forget(old.replica)?;
+            self.forget(old);
         }
         let replica = being_written(Block {
             id,
             stamp,
             length: 0,
         });
-        let file = self.directory.create(replica)?;
-        let file = ReplicaFile::create(file, &self.cluster_id, id, checksum);
-        let file = file.or_else(|error| self.directory.remove(replica).and(Err(error)))?;
-        Ok(Writer::new(self, replica, file, 0))
+        let mut failure = Error::other("the datanode has no disk with room");
+        for directory in self.choose_disks() {
+            let created = directory
+                .create(replica)
+                .map_err(Error::from)
+                .and_then(|file| {
+                    ReplicaFile::create(file, &self.cluster_id, id, checksum)
+                        .inspect_err(|_| directory.remove(replica))
+                });
+            match created {
+                Ok(file) => return Writer::new(self, directory, replica, file, 0),
+                Err(error) => failure = error,
+            }
+            directory.doubt();
+        }
+        Err(failure)
     }
 
     /// Takes over a replica whose stamp and length are in the ranges, and gives it the last stamp.
@@ -133,21 +161,23 @@ impl Store {
             let message = format!("the replica of blk_{id} has {length} bytes, not {lengths:?}");
             return Err(Error::other(message));
         }
-        let mut file = self.open_file(old.replica, true)?;
+        let mut file = self.open_file(old, true)?;
+        let directory = self.directory_of(old)?;
         file.truncate(length)?;
         let replica = being_written(Block {
             stamp: new_stamp,
             ..old.replica.block
         });
-        self.directory.rename(old.replica, replica)?;
-        let writer = Writer::new(self, replica, file, old.visible.max(*lengths.start()));
+        directory.rename(old.replica, replica)?;
+        let visible = old.visible.max(*lengths.start());
+        let writer = Writer::new(self, Arc::clone(&directory), replica, file, visible)?;
         // The file must not outgrow a name that a power cut could bring back.
-        self.directory.sync()?;
+        directory.sync()?;
         Ok(writer)
     }
 
     /// Obeys [`Command::Freeze`](protocol::datanode_calls::Command::Freeze).
-    pub fn freeze(&self, id: u64, recovery_stamp: u64) {
+    pub fn freeze(&self, id: u64, recovery_stamp: u64) -> Result<()> {
         let _lock = self.lock(id);
         let entry = self.catalog.get(id);
         if let Some(entry) = entry.filter(|entry| entry.replica.block.stamp < recovery_stamp) {
@@ -155,13 +185,14 @@ impl Store {
                 turn: None,
                 frozen_for: entry.frozen_for.max(recovery_stamp),
                 ..entry
-            });
+            })?;
         }
         self.catalog.note(Change::Frozen {
             id,
             recovery_stamp,
             replica: entry.map(|entry| entry.replica),
         });
+        Ok(())
     }
 
     /// Obeys [`Command::Recover`](protocol::datanode_calls::Command::Recover).
@@ -178,68 +209,65 @@ impl Store {
                 old.block.length
             )));
         }
-        let mut file = self.open_file(old, true)?;
+        let mut file = self.open_file(entry, true)?;
+        let directory = self.directory_of(entry)?;
         // Under an open name, a crash leaves a replica that is measured again at the next start.
         let open = Replica {
             state: ReplicaState::Interrupted,
             ..old
         };
         if old.state == ReplicaState::Finalized {
-            self.directory.rename(old, open)?;
+            directory.rename(old, open)?;
             self.catalog.put(Entry {
                 replica: open,
                 ..entry
-            });
-            self.directory.sync()?;
+            })?;
+            directory.sync()?;
         }
         file.truncate(block.length)
             .inspect_err(|error| self.suspect(old, error))?;
-        self.finalize(&mut file, open, block)
+        self.finalize(&directory, &mut file, open, block)
     }
 
     /// Obeys [`Command::Delete`](protocol::datanode_calls::Command::Delete).
-    pub fn delete(&self, id: u64) -> Result<()> {
+    pub fn delete(&self, id: u64) {
         let _lock = self.lock(id);
         if let Some(entry) = self.catalog.get(id) {
-            self.forget(entry.replica)?;
+            self.forget(entry);
         }
         self.catalog.note(Change::Deleted(id));
-        Ok(())
-    }
-
-    /// What a file found at the start holds, or `None` if it was created and never written.
-    fn examine(&self, mut replica: Replica) -> Result<Option<Replica>> {
-        let id = replica.block.id;
-        if self.catalog.get(id).is_some() {
-            return Err(Error::other("the block has a newer replica here"));
-        }
-        if replica.state == ReplicaState::Interrupted {
-            let file = self.directory.file(replica, false)?;
-            if file.metadata()?.len() == 0 {
-                return Ok(None);
-            }
-            replica.block.length = ReplicaFile::salvage(file, &self.cluster_id, id)?.length();
-        }
-        Ok(Some(replica))
     }
 
     /// Makes `open` durable as `block`, and tells the namenode.
-    fn finalize(&self, file: &mut ReplicaFile, open: Replica, block: Block) -> Result<()> {
+    fn finalize(
+        &self,
+        directory: &Directory,
+        file: &mut ReplicaFile,
+        open: Replica,
+        block: Block,
+    ) -> Result<()> {
         let finalized = Replica {
             block,
             state: ReplicaState::Finalized,
         };
-        file.sync()?;
-        self.directory.rename(open, finalized)?;
-        let synced = self.directory.sync();
-        self.catalog.put(Entry::at_rest(finalized));
-        synced.map(|()| self.catalog.note(Change::Finalized(block)))
+        file.sync().inspect_err(|_| directory.doubt())?;
+        directory.rename(open, finalized)?;
+        let synced = directory.sync();
+        self.catalog
+            .put(Entry::at_rest(finalized, directory.disk))?;
+        synced?;
+        self.catalog.note(Change::Finalized(block));
+        Ok(())
     }
 
-    fn forget(&self, replica: Replica) -> Result<()> {
-        self.directory.remove(replica)?;
-        self.catalog.remove(replica.block.id);
-        Ok(())
+    fn forget(&self, entry: Entry) {
+        if let Ok(directory) = self.directory_of(entry) {
+            directory.remove(entry.replica);
+            if entry.is_corrupt {
+                directory.unmark(entry.replica);
+            }
+        }
+        self.catalog.remove(entry.replica.block.id);
     }
 
     fn find(&self, id: u64, min_stamp: u64) -> Result<Entry> {
@@ -249,27 +277,34 @@ impl Store {
     }
 
     /// Opens a replica's file. If that is gone or is not ours, the namenode hears of the loss.
-    fn open_file(&self, replica: Replica, writable: bool) -> Result<ReplicaFile> {
+    fn open_file(&self, entry: Entry, writable: bool) -> Result<ReplicaFile> {
+        let (replica, directory) = (entry.replica, self.directory_of(entry)?);
         let Block { id, length, .. } = replica.block;
-        match self.directory.file(replica, writable) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => warn!("blk_{id} has vanished"),
+        match directory.file(replica, writable) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && directory.is_in_place() => {
+                warn!("blk_{id} has vanished");
+            }
             file => match ReplicaFile::open(file?, &self.cluster_id, id, length) {
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
-                    self.directory.set_aside(replica, &error)?;
+                    directory.set_aside(replica, &error);
                 }
                 opened => return opened.inspect_err(|error| self.suspect(replica, error)),
             },
         }
+        directory.unmark(replica);
         self.catalog.remove(id);
         self.catalog.note(Change::Deleted(id));
         Err(not_found(id))
     }
 
-    /// Tells the namenode if `error` shows that `replica` is damaged.
-    pub fn suspect(&self, replica: Replica, error: &Error) {
-        if error.kind() == ErrorKind::Corrupt {
-            self.catalog.condemn(replica.block);
-        }
+    fn directory_of(&self, entry: Entry) -> Result<Arc<Directory>> {
+        self.disk(entry.disk).directory()
+    }
+
+    fn require_all_disks(&self) -> Result<()> {
+        self.disks
+            .iter()
+            .try_for_each(|disk| disk.directory().map(drop))
     }
 
     fn lock(&self, id: u64) -> MutexGuard<'_, ()> {

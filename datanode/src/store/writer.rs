@@ -1,6 +1,7 @@
 //! One pipeline's turn at writing a replica.
 
 use std::num::NonZeroU64;
+use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 use protocol::checksum::Checksum;
@@ -9,7 +10,7 @@ use protocol::replica::ReplicaFile;
 use protocol::transfer::Packet;
 use protocol::{Result, os};
 
-use super::{Entry, Store, superseded};
+use super::{Directory, Entry, Store, superseded};
 
 /// The disk is set to work each time this much has arrived.
 const WRITE_BACK_BYTES: u64 = 4 << 20;
@@ -17,6 +18,7 @@ const WRITE_BACK_BYTES: u64 = 4 << 20;
 /// A writer that is dropped leaves its replica for a recovery.
 pub struct Writer<'a> {
     store: &'a Store,
+    directory: Arc<Directory>,
     id: u64,
     turn: NonZeroU64,
     file: ReplicaFile,
@@ -27,21 +29,28 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     /// Takes the turn. The caller holds the block's lock.
-    pub(super) fn new(store: &'a Store, replica: Replica, file: ReplicaFile, visible: u64) -> Self {
+    pub(super) fn new(
+        store: &'a Store,
+        directory: Arc<Directory>,
+        replica: Replica,
+        file: ReplicaFile,
+        visible: u64,
+    ) -> Result<Self> {
         let turn = store.catalog.new_turn();
         store.catalog.put(Entry {
             visible,
             turn: Some(turn),
-            ..Entry::at_rest(replica)
-        });
-        Self {
+            ..Entry::at_rest(replica, directory.disk)
+        })?;
+        Ok(Self {
             store,
+            directory,
             id: replica.block.id,
             turn,
             file,
             written_back: 0,
             is_name_durable: false,
-        }
+        })
     }
 
     pub fn length(&self) -> u64 {
@@ -54,7 +63,7 @@ impl<'a> Writer<'a> {
         let appended = self.file.append(packet, checksum);
         appended.inspect_err(|error| self.store.suspect(entry.replica, error))?;
         entry.replica.block.length = self.file.length();
-        self.store.catalog.put(entry);
+        self.store.catalog.put(entry)?;
         drop(lock);
 
         let settled = self.file.settled_bytes();
@@ -69,15 +78,16 @@ impl<'a> Writer<'a> {
     pub fn acknowledge(&self, length: u64) {
         if let Ok((_lock, mut entry)) = self.claim() {
             entry.visible = length.clamp(entry.visible, self.file.length());
-            self.store.catalog.put(entry);
+            // If the disk has just failed, the writer's next step says so.
+            self.store.catalog.put(entry).ok();
         }
     }
 
     /// Makes the bytes so far durable.
     pub fn sync(&mut self) -> Result<()> {
-        self.file.sync()?;
+        self.file.sync().inspect_err(|_| self.directory.doubt())?;
         if !self.is_name_durable {
-            self.store.directory.sync()?;
+            self.directory.sync()?;
             self.is_name_durable = true;
         }
         Ok(())
@@ -86,13 +96,15 @@ impl<'a> Writer<'a> {
     /// Makes the replica whole and durable, and ends the turn.
     pub fn finalize(&mut self) -> Result<()> {
         let (_lock, Entry { replica, .. }) = self.claim()?;
-        self.store.finalize(&mut self.file, replica, replica.block)
+        self.store
+            .finalize(&self.directory, &mut self.file, replica, replica.block)
     }
 
     /// Removes a replica that nobody was promised, unless the turn has ended.
-    pub fn discard(self) -> Result<()> {
-        self.claim()
-            .map_or(Ok(()), |(_lock, entry)| self.store.forget(entry.replica))
+    pub fn discard(self) {
+        if let Ok((_lock, entry)) = self.claim() {
+            self.store.forget(entry);
+        }
     }
 
     /// Locks the block, if it is still this writer's turn.

@@ -69,6 +69,7 @@ impl Workload {
                 cluster_id: None,
                 datanode,
                 usage: USAGE,
+                vitals: Default::default(),
                 replicas: replicas(),
             };
             Ok(namenode.register(call)?.session)
@@ -154,6 +155,7 @@ impl Workload {
         let report = |&session| Report {
             session,
             usage: USAGE,
+            vitals: Default::default(),
             changes: vec![Change::Finalized(block)],
         };
         self.sessions

@@ -5,6 +5,7 @@ use std::mem;
 use std::ops::{Index, IndexMut};
 
 use protocol::datanode_calls::{Command, Datanode, HEARTBEAT_HOLD, Session, Usage};
+use protocol::hdfs::{DiskState, Vitals};
 use protocol::{Error, ErrorKind, Result};
 
 use crate::namespace::{BlockId, NodeId};
@@ -34,6 +35,8 @@ pub struct Node {
     pub datanode: Datanode,
     /// Its disk space, as last reported.
     pub usage: Usage,
+    /// Its disks and its traffic, as last reported.
+    pub vitals: Vitals,
     /// When it last called, by [`crate::Time::uptime_ms`].
     pub heard_ms: u64,
     /// How many good replicas it holds.
@@ -56,6 +59,12 @@ impl Node {
     /// Whether it is live, and not being decommissioned.
     pub fn is_serving(&self) -> bool {
         self.is_live() && !self.is_leaving
+    }
+
+    /// Whether it may have replicas that it cannot see for now.
+    pub fn has_failed_disk(&self) -> bool {
+        let mut disks = self.vitals.disks.iter();
+        disks.any(|disk| disk.state == DiskState::Failed as i32)
     }
 
     /// Whether `name` is its name or its `host:port`.
@@ -96,6 +105,7 @@ impl Datanodes {
         self.nodes[usize::from(id)] = Some(Node {
             datanode,
             usage,
+            vitals: Vitals::default(),
             heard_ms: now_ms,
             replicas: 0,
             is_leaving: false,

@@ -4,13 +4,15 @@
 //! each replica is good (finalized, with the block's stamp and length), incoming or flawed.
 //!
 //! A replica is deleted for one of three reasons: its block's deletion was journalled, it is flawed
-//! while another is good, or enough others are good. A replica that the namespace cannot explain,
-//! as after a restore from an old backup, is left alone.
+//! while another is good, or enough others are good. For the last two, the good ones are read through
+//! first. A replica that the namespace cannot explain, as after a restore from an old backup, is
+//! left alone.
 
 mod balance;
 mod datanodes;
 mod placement;
 mod repair;
+mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,6 +25,7 @@ pub use datanodes::{Node, SUSPECT_AFTER_MS};
 pub use placement::Placement;
 pub use repair::Health;
 use repair::Survey;
+use verify::Verifications;
 
 use crate::namespace::{BlockId, Namespace, NodeId};
 use crate::table::Table;
@@ -48,6 +51,7 @@ pub struct BlockMap {
     suspects: BTreeSet<BlockId>,
     survey: Survey,
     moves: Moves,
+    verifications: Verifications,
     pub random: fastrand::Rng,
 }
 
@@ -83,6 +87,7 @@ impl BlockMap {
             suspects: BTreeSet::new(),
             survey: Survey::default(),
             moves: Moves::default(),
+            verifications: Verifications::default(),
             random: fastrand::Rng::with_seed(seed),
         };
         for (file, _) in namespace.open_files() {
@@ -325,6 +330,7 @@ impl BlockMap {
             return false;
         };
         self.holders[id].remove(at);
+        self.verifications.forget(id, node);
         self.nodes[node].replicas -= 1;
         if self.holders[id].is_empty() {
             self.holders.remove(id);

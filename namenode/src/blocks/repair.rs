@@ -13,9 +13,9 @@ use crate::namespace::{BlockId, Namespace, NodeId};
 
 /// How many copies may be under way, for each live datanode.
 const COPIES_PER_NODE: usize = 4;
-const COPY_TIMEOUT_MS: u64 = 120_000;
+pub(super) const COPY_TIMEOUT_MS: u64 = 120_000;
 /// A copy that yields to users may be this slow.
-const COPY_BYTES_PER_MS: u64 = 4_000;
+pub(super) const COPY_BYTES_PER_MS: u64 = 4_000;
 /// How long a repair that could not be made waits to be tried again.
 const RETRY_MS: u64 = 2_000;
 
@@ -74,6 +74,7 @@ impl BlockMap {
             self.set(id, node, Some(Unsettled::Stale));
             self.suspects.insert(id);
         }
+        self.expire_verifications(now_ms);
         if self
             .survey
             .again_ms
@@ -87,7 +88,9 @@ impl BlockMap {
     /// Looks at up to `budget` blocks.
     pub fn repair(&mut self, namespace: &Namespace, budget: usize, now_ms: u64) {
         for _ in 0..budget {
-            if self.copies >= COPIES_PER_NODE * self.nodes.live_count() {
+            if self.copies >= COPIES_PER_NODE * self.nodes.live_count()
+                || self.is_verifying_enough()
+            {
                 break;
             }
             match self
@@ -119,8 +122,15 @@ impl BlockMap {
         }
     }
 
-    /// Whether a leaving datanode can be stopped with no block the worse for it.
-    pub fn is_drained(&self, namespace: &Namespace, node: NodeId) -> bool {
+    /// How many copies are on their way to a datanode.
+    pub fn copies_to(&self, node: NodeId) -> u64 {
+        let is_copy = |state| matches!(state, Unsettled::Copying { .. });
+        self.replicas_where(|target, state| target == node && is_copy(state))
+            .len() as u64
+    }
+
+    /// How many blocks would be the worse for it if a leaving datanode were stopped.
+    pub fn undrained(&self, namespace: &Namespace, node: NodeId) -> usize {
         // A datanode that has just died must not lower what a block needs.
         let staying = namespace
             .expected_datanodes()
@@ -131,24 +141,22 @@ impl BlockMap {
             self.serving_holders(id).count() >= staying.min(replication.into())
         };
         if !self.nodes.is_live(node) {
-            return namespace
-                .blocks()
-                .iter()
-                .all(|(id, _)| self.building.contains_key(&id) || is_covered(id));
+            let blocks = namespace.blocks().iter();
+            return blocks
+                .filter(|&(id, _)| !self.building.contains_key(&id) && !is_covered(id))
+                .count();
         }
         let held = self
             .holders
             .iter()
             .filter(|(_, holders)| holders.contains(&node));
         let flawed = self.replicas_where(|other, _| other == node).into_iter();
-        !self
+        let settled = held.map(|(id, _)| id).chain(flawed.map(|(id, _)| id));
+        let open = self
             .building
             .values()
-            .any(|replicas| replicas.contains_key(&node))
-            && held
-                .map(|(id, _)| id)
-                .chain(flawed.map(|(id, _)| id))
-                .all(is_covered)
+            .filter(|replicas| replicas.contains_key(&node));
+        open.count() + settled.filter(|&id| !is_covered(id)).count()
     }
 
     fn repair_block(&mut self, namespace: &Namespace, id: BlockId, now_ms: u64) {
@@ -196,7 +204,7 @@ impl BlockMap {
         };
         doomed.extend(self.surplus(id, wanted));
         if doomed.is_empty() {
-            return;
+            return self.forget_verified(id);
         }
         if self
             .holders(id)
@@ -204,6 +212,9 @@ impl BlockMap {
             .any(|&node| self.nodes[node].is_suspect(now_ms))
         {
             return self.retry_later(now_ms);
+        }
+        if !self.verify_others(namespace.block(id), &doomed, now_ms) {
+            return;
         }
         for node in doomed {
             self.remove_holder(id, node);

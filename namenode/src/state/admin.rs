@@ -57,13 +57,17 @@ impl Namenode {
             .start_moves(&self.namespace, call.threshold, self.now.uptime_ms))
     }
 
-    pub(super) fn admin_state(&self, node: NodeId) -> AdminState {
-        if !self.namespace.standing(node).is_leaving {
-            AdminState::Normal
-        } else if self.blocks.is_drained(&self.namespace, node) {
-            AdminState::Decommissioned
-        } else {
-            AdminState::DecommissionInProgress
-        }
+    /// How many blocks keep a datanode from being stopped, if it is being decommissioned.
+    pub(super) fn blocks_to_drain(&self, node: NodeId) -> Option<u64> {
+        let is_leaving = self.namespace.standing(node).is_leaving;
+        is_leaving.then(|| self.blocks.undrained(&self.namespace, node) as u64)
+    }
+}
+
+pub(super) fn admin_state(blocks_to_drain: Option<u64>) -> AdminState {
+    match blocks_to_drain {
+        None => AdminState::Normal,
+        Some(0) => AdminState::Decommissioned,
+        Some(_) => AdminState::DecommissionInProgress,
     }
 }

@@ -10,9 +10,10 @@ use protocol::hdfs::calls::{
     GetDatanodeReport, GetFsReplicatedBlockStats, GetFsStats, GetServerDefaults, Outcome,
     ReplicatedBlockStats, ReportBadBlocks, SafeModeAction, SetSafeMode,
 };
-use protocol::hdfs::{ChecksumType, DatanodeInfo, FsServerDefaults};
+use protocol::hdfs::{ChecksumType, DatanodeInfo, FsServerDefaults, Vitals};
 use protocol::{Error, Result};
 
+use super::admin::admin_state;
 use super::permissions::READ;
 use super::{Namenode, Origin, REPAIRS_PER_CALL, denied};
 use crate::blocks::{Health, Node};
@@ -43,6 +44,7 @@ impl Namenode {
             self.blocks
                 .nodes
                 .admit(id, call.datanode, call.usage, nonce, self.now.uptime_ms);
+        self.blocks.nodes[id].vitals = call.vitals;
         self.blocks
             .nodes
             .set_leaving(id, self.namespace.standing(id).is_leaving);
@@ -73,7 +75,7 @@ impl Namenode {
 
     /// Notes that a datanode lives.
     pub fn heartbeat(&mut self, call: &Heartbeat) -> Result<()> {
-        self.hear(call.session, call.usage).map(drop)
+        self.hear(call.session, call.usage, &call.vitals).map(drop)
     }
 
     /// Takes the next of the commands that wait for a datanode.
@@ -84,7 +86,7 @@ impl Namenode {
 
     /// Takes in what has happened to a datanode's replicas.
     pub fn report(&mut self, call: &Report) -> Result<()> {
-        let node = self.hear(call.session, call.usage)?;
+        let node = self.hear(call.session, call.usage, &call.vitals)?;
         for &change in &call.changes {
             match change {
                 Change::Finalized(block) => {
@@ -98,6 +100,9 @@ impl Namenode {
                 Change::Corrupt(block) => {
                     self.blocks
                         .handle_corrupt(&self.namespace, node, block.id, block.stamp)
+                }
+                Change::Verified(block) => {
+                    self.blocks.handle_verified(&self.namespace, node, block)
                 }
                 Change::CopyFailed(id) => {
                     self.blocks.handle_copy_failed(node, id, self.now.uptime_ms)
@@ -128,8 +133,7 @@ impl Namenode {
                 .map(|block| block.file);
             if file.is_some_and(|file| self.allows(user, file, READ)) {
                 for node in self.node_ids(located.locs.iter().map(|node| &*node.id.datanode_uuid)) {
-                    self.blocks
-                        .handle_corrupt(&self.namespace, node, block.id, block.stamp);
+                    self.blocks.handle_complaint(&self.namespace, node, block);
                 }
             }
         }
@@ -149,7 +153,7 @@ impl Namenode {
                 Ok(DatanodeReportType::Live) => node.is_live(),
                 Ok(DatanodeReportType::Dead) => !node.is_live(),
                 Ok(DatanodeReportType::Decommissioning) => {
-                    self.admin_state(id) == AdminState::DecommissionInProgress
+                    admin_state(self.blocks_to_drain(id)) == AdminState::DecommissionInProgress
                 }
                 Err(_) => false,
             };
@@ -159,6 +163,7 @@ impl Namenode {
                 used,
                 remaining,
             } = node.usage;
+            let blocks_to_drain = self.blocks_to_drain(id);
             DatanodeInfo {
                 capacity,
                 dfs_used: used,
@@ -170,7 +175,10 @@ impl Namenode {
                     .unix_ms
                     .saturating_sub(self.now.uptime_ms - node.heard_ms),
                 num_blocks: node.replicas as u32,
-                admin_state: self.admin_state(id) as i32,
+                admin_state: admin_state(blocks_to_drain) as i32,
+                vitals: Some(node.vitals.clone()),
+                blocks_to_drain,
+                incoming_copies: Some(self.blocks.copies_to(id)),
                 ..DatanodeInfo::from(&node.datanode)
             }
         };
@@ -197,6 +205,7 @@ impl Namenode {
             under_replicated: health.under_replicated,
             corrupt_blocks: health.corrupt,
             missing_blocks: health.missing,
+            is_repair_waiting: Some(!self.may_repair()),
             ..FsStats::default()
         })
     }
@@ -316,10 +325,11 @@ impl Namenode {
         }
     }
 
-    fn hear(&mut self, session: Session, usage: Usage) -> Result<NodeId> {
+    fn hear(&mut self, session: Session, usage: Usage, vitals: &Vitals) -> Result<NodeId> {
         let id = self.blocks.nodes.of_session(session)?;
         let node = &mut self.blocks.nodes[id];
         (node.usage, node.heard_ms) = (usage, self.now.uptime_ms);
+        node.vitals.clone_from(vitals);
         Ok(id)
     }
 

@@ -240,7 +240,11 @@ this.require_writable("truncate for", &call.src)?;
             .iter()
             .filter_map(|(&node, replica)| Some((node, replica.filter(is_usable)?)));
         let (nodes, replicas): (Vec<_>, Vec<_>) = usable.unzip();
-        let whole_pipeline = answers.len() == pipeline.len();
+        // A disk that has failed may come back with the replica, as a datanode may.
+        let is_sure = |(&node, replica): (_, &Option<_>)| {
+            replica.is_some() || !self.blocks.nodes[node].has_failed_disk()
+        };
+        let whole_pipeline = answers.len() == pipeline.len() && answers.iter().all(is_sure);
 
         let length = match agreed_length(&replicas) {
             Some(_) if is_truncation => block.length,

@@ -218,8 +218,13 @@ impl Cluster {
         else {
             return;
         };
+        let vitals = self.nodes[index].vitals.clone();
         let commands = self.step(|namenode| {
-            namenode.heartbeat(&Heartbeat { session, usage })?;
+            namenode.heartbeat(&Heartbeat {
+                session,
+                usage,
+                vitals,
+            })?;
             namenode.take_commands(session)
         });
         match commands {
@@ -233,11 +238,13 @@ impl Cluster {
         let node = &mut self.nodes[index];
         node.measure();
         let (usage, changes) = (node.usage, mem::take(&mut node.changes));
+        let vitals = node.vitals.clone();
         if let Some(session) = node.session {
             let reported = self.step(|namenode| {
                 namenode.report(&Report {
                     session,
                     usage,
+                    vitals,
                     changes,
                 })
             });
@@ -260,6 +267,7 @@ impl Cluster {
                 cluster_id: None,
                 datanode: node.identity.clone(),
                 usage,
+                vitals,
                 replicas,
                 corrupt,
             };

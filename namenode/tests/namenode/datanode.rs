@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use protocol::datanode_calls::{
     Block, Change, Command, Datanode, Replica, ReplicaState, Session, Usage,
 };
+use protocol::hdfs::Vitals;
 
 pub struct Node {
     pub identity: Datanode,
     pub usage: Usage,
+    pub vitals: Vitals,
     pub is_up: bool,
     pub session: Option<Session>,
     pub disk: BTreeMap<u64, Stored>,
@@ -51,6 +53,7 @@ impl Node {
                 used: 0,
                 remaining: 1 << 40,
             },
+            vitals: Vitals::default(),
             is_up: true,
             session: None,
             disk: BTreeMap::new(),
@@ -65,7 +68,7 @@ impl Node {
         self.commands.clear();
         for stored in self.disk.values_mut() {
             stored.frozen_for = 0;
-            if stored.rot == Rot::Found {
+            if stored.rot == Rot::Found && stored.state != ReplicaState::Finalized {
                 stored.rot = Rot::Hidden;
             }
             if stored.state == ReplicaState::BeingWritten {
@@ -151,6 +154,14 @@ pub fn obey(nodes: &mut [Node], index: usize) {
         Some(Command::Delete(id)) => {
             node.disk.remove(&id);
             node.changes.push(Change::Deleted(id));
+        }
+        Some(Command::Verify(block)) => {
+            if node.scrub(block.id) {
+                let verified = node
+                    .replica(block.id)
+                    .map(|replica| Change::Verified(replica.block));
+                node.changes.extend(verified);
+            }
         }
         Some(Command::Freeze { id, recovery_stamp }) => {
             if let Some(stored) = node.disk.get_mut(&id) {

@@ -296,6 +296,7 @@ fn another_clusters_datanode_is_refused() {
         cluster_id: Some("BP-2".to_owned()),
         datanode: Node::new(0).identity,
         usage: Usage::default(),
+        vitals: Default::default(),
         replicas: Vec::new(),
         corrupt: Vec::new(),
     };

@@ -70,6 +70,7 @@ fn complete_is_held_for_a_report_and_a_heartbeat_for_a_command() {
         cluster_id: None,
         datanode: identity,
         usage,
+        vitals: Default::default(),
         replicas: Vec::new(),
     };
     let session = control.call(&daemon.control, &register).unwrap().session;
@@ -110,6 +111,7 @@ fn complete_is_held_for_a_report_and_a_heartbeat_for_a_command() {
         let report = Report {
             session,
             usage,
+            vitals: Default::default(),
             changes: vec![Change::Finalized(block)],
         };
         control.call(&daemon.control, &report).unwrap();
@@ -117,7 +119,14 @@ fn complete_is_held_for_a_report_and_a_heartbeat_for_a_command() {
 
         let commands = scope.spawn(|| {
             control
-                .call(&daemon.control, &Heartbeat { session, usage })
+                .call(
+                    &daemon.control,
+                    &Heartbeat {
+                        session,
+                        usage,
+                        vitals: Default::default(),
+                    },
+                )
                 .unwrap()
         });
         client

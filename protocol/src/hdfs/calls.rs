@@ -240,6 +240,7 @@ messages! {
     SummaryResponse { 1 required message summary: ContentSummary }
     /// A `state` of 1 is active.
     HaServiceState { 1 required int32 state: i32 }
+    /// `is_repair_waiting` is Howdah's own: for datanodes that may return, or for safe mode to end.
     FsStats {
         1 required uint64 capacity: u64,
         2 required uint64 used: u64,
@@ -250,6 +251,7 @@ messages! {
         7 required uint64 missing_repl_one_blocks: u64,
         8 required uint64 blocks_in_future: u64,
         9 required uint64 pending_deletion_blocks: u64,
+        1000 optional bool is_repair_waiting: Option<bool>,
     }
     ReplicatedBlockStats {
         1 required uint64 low_redundancy: u64,

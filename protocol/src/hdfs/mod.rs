@@ -40,6 +40,6 @@ mod types;
 pub use token::{Access, BlockTokens};
 pub use types::{
     AdminState, ChecksumType, ContentSummary, DatanodeId, DatanodeInfo, DirectoryListing,
-    ExtendedBlock, FileType, FsPermission, FsServerDefaults, HdfsFileStatus, LocatedBlock,
-    LocatedBlocks, StorageType, Token,
+    DiskReport, DiskState, ExtendedBlock, FileType, FsPermission, FsServerDefaults, HdfsFileStatus,
+    LocatedBlock, LocatedBlocks, StorageType, Token, Vitals,
 };

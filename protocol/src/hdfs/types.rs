@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::datanode_calls::{Block, Datanode};
 use crate::{Error, ErrorKind};
 
 enums! {
     AdminState { Normal = 0, Decommissioning = 1, Decommissioned = 2 }
     ChecksumType { Null = 0, Crc32 = 1, Crc32c = 2 }
+    DiskState { Healthy = 0, Full = 1, ReadOnly = 2, Failed = 3 }
     FileType { Dir = 1, File = 2, Symlink = 3 }
     StorageType { Disk = 1 }
 }
@@ -35,7 +38,9 @@ messages! {
         6 required uint32 ipc_port: u32,
         1000 optional bool is_relayed: Option<bool>,
     }
-    /// Howdah sends a datanode's node name as its `upgrade_domain`.
+    /// Howdah sends a datanode's node name as its `upgrade_domain`. The fields from 1000 on are
+    /// its own, and only a datanode report has them. `blocks_to_drain` is set while the datanode
+    /// is being decommissioned; `incoming_copies` counts the repairs and moves on their way to it.
     DatanodeInfo {
         1 required message id: DatanodeId,
         2 required uint64 capacity: u64,
@@ -49,6 +54,27 @@ messages! {
         10 required int32 admin_state: i32,
         14 optional string upgrade_domain: Option<String>,
         17 required uint32 num_blocks: u32,
+        1000 optional message vitals: Option<Vitals>,
+        1001 optional uint64 blocks_to_drain: Option<u64>,
+        1002 optional uint64 incoming_copies: Option<u64>,
+    }
+    /// What a datanode says of itself, for people to read. Its counters begin when it starts.
+    #[derive(Serialize, Deserialize)]
+    Vitals {
+        1 repeated message disks: Vec<DiskReport>,
+        2 required uint64 bytes_read: u64,
+        3 required uint64 bytes_written: u64,
+    }
+    /// One of a datanode's disks. `cause` says why it is read-only or has failed.
+    #[derive(Serialize, Deserialize)]
+    DiskReport {
+        1 required string path: String,
+        2 required int32 state: i32,
+        3 optional string cause: Option<String>,
+        4 required uint64 capacity: u64,
+        5 required uint64 used: u64,
+        6 required uint64 remaining: u64,
+        7 required uint64 replicas: u64,
     }
     /// Clients index `storage_types` and `storage_ids` by replica.
     LocatedBlock {
@@ -175,6 +201,18 @@ impl DatanodeId {
     /// The `ip:port` of the block transfer protocol, by which Java's client knows a datanode.
     pub fn transfer_address(&self) -> String {
         format!("{}:{}", self.ip_addr, self.xfer_port)
+    }
+}
+
+impl DiskReport {
+    /// Its state in a word, for people.
+    pub fn condition(&self) -> &'static str {
+        match DiskState::try_from(self.state) {
+            Ok(DiskState::Healthy) => "Healthy",
+            Ok(DiskState::Full) => "Full",
+            Ok(DiskState::ReadOnly) => "Read-only",
+            Ok(DiskState::Failed) | Err(_) => "Failed",
+        }
     }
 }
 

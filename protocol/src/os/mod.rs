@@ -2,6 +2,7 @@
 
 mod file_io;
 mod memory;
+mod mount;
 mod pipe;
 mod process;
 mod process_tree;
@@ -9,6 +10,7 @@ mod socket_owner;
 
 pub use file_io::{send_file, start_write_back};
 pub use memory::release_free_memory;
+pub use mount::mount_point;
 pub use pipe::grow_pipe;
 pub use process::Process;
 pub use process_tree::{adopt_descendants, count_descendants, kill_descendants};

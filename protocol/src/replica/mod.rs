@@ -16,19 +16,21 @@
 //!
 //! Numbers are big-endian, and `cluster` is the start of the BLAKE3 hash of the cluster's id.
 
+mod disks;
 mod file;
 mod header;
 mod writing;
 
+pub use disks::{disk_list, disks};
 pub use file::{ReplicaFile, Run};
 
 use std::path::{Path, PathBuf};
 
 use crate::datanode_calls::{Block, Replica, ReplicaState};
 
-/// The folder in a datanode's directory that holds the replicas of one cluster.
-pub fn directory(datanode_dir: &Path, cluster_id: &str) -> PathBuf {
-    datanode_dir.join(format!("replicas-{cluster_id}"))
+/// The folder on a datanode's disk that holds the replicas of one cluster.
+pub fn directory(disk: &Path, cluster_id: &str) -> PathBuf {
+    disk.join(format!("replicas-{cluster_id}"))
 }
 
 /// The name of a replica's file.

@@ -14,7 +14,7 @@ pub const SECRET_FILE: &str = "howdah.secret.file";
 pub const NODE_NAME: &str = "howdah.node.name";
 /// The namenode's directory.
 pub const NAMENODE_DIR: &str = "dfs.namenode.name.dir";
-/// A datanode's directory. With [`NODE_NAME`], it lets a task read that node's replicas directly.
+/// A datanode's disks. With [`NODE_NAME`], they let a task read that node's replicas directly.
 pub const DATANODE_DIR: &str = "dfs.datanode.data.dir";
 /// The jobtracker's directory.
 pub const JOBTRACKER_DIR: &str = "mapreduce.jobtracker.jobhistory.location";
