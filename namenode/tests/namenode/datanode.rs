@@ -156,12 +156,9 @@ pub fn obey(nodes: &mut [Node], index: usize) {
             node.changes.push(Change::Deleted(id));
         }
         Some(Command::Verify(block)) => {
-            if node.scrub(block.id) {
-                let verified = node
-                    .replica(block.id)
-                    .map(|replica| Change::Verified(replica.block));
-                node.changes.extend(verified);
-            }
+            let sound = node.replica(block.id).filter(|_| node.scrub(block.id));
+            node.changes
+                .extend(sound.map(|replica| Change::Verified(replica.block)));
         }
         Some(Command::Freeze { id, recovery_stamp }) => {
             if let Some(stored) = node.disk.get_mut(&id) {

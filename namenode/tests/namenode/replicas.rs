@@ -2,7 +2,7 @@
 
 use namenode::Namenode;
 use protocol::ErrorKind::{InvalidArgument, Io, Retriable};
-use protocol::datanode_calls::{Change, Register, Usage};
+use protocol::datanode_calls::{Register, Usage};
 use protocol::hdfs::calls::{GetFsStats, ReportBadBlocks};
 
 use crate::cluster::{Cluster, assert_fails, nodes_of};
@@ -164,30 +164,69 @@ fn a_dead_nodes_blocks_are_copied_and_the_surplus_goes_when_it_returns() {
 fn a_corrupt_replica_is_replaced_unless_none_is_good() {
     let mut cluster = Cluster::start(2);
     cluster.put("/f", 2, b"sound");
-    let mut located = cluster.blocks("/f").unwrap().remove(0);
+    let located = cluster.blocks("/f").unwrap().remove(0);
     let (block, rotten) = (located.b.block(), nodes_of(&located)[0]);
     cluster.nodes[rotten].disk.get_mut(&block.id).unwrap().bytes[0] = b'r';
-    located.locs.truncate(1);
-    cluster
-        .call(
-            Namenode::report_bad_blocks,
-            &ReportBadBlocks {
-                blocks: vec![located],
-            },
-        )
-        .unwrap();
+    cluster.rot(&located, 0);
     assert_eq!(cluster.cat("/f"), b"sound");
     cluster.settle();
     assert_eq!(cluster.nodes[rotten].read(block), Some(&b"sound"[..]));
 
     for node in 0..2 {
-        cluster.nodes[node].changes.push(Change::Corrupt(block));
+        cluster.nodes[node].disk.get_mut(&block.id).unwrap().rot = Rot::Hidden;
+        cluster.nodes[node].scrub(block.id);
         cluster.report(node);
     }
     cluster.wait(5);
     assert!(cluster.blocks("/f").unwrap()[0].corrupt);
     assert_eq!(health(&mut cluster), [0, 1, 1]);
     assert_ne!(cluster.replica_counts(), [0, 0]);
+}
+
+#[test]
+fn no_replica_is_deleted_for_the_sake_of_one_that_has_rotted_unseen() {
+    let mut cluster = Cluster::start(3);
+    cluster.put("/f", 3, &[1; 160]);
+    for node in &mut cluster.nodes[..2] {
+        node.disk
+            .values_mut()
+            .for_each(|stored| stored.rot = Rot::Hidden);
+    }
+    cluster.set_replication("/f", 1).unwrap();
+    cluster.settle();
+    assert_eq!(cluster.replica_counts(), [0, 0, 20]);
+
+    // Two that are both damaged may still have every chunk between them.
+    cluster.nodes[0].kill();
+    cluster.wait(20);
+    cluster.put("/g", 2, b"x");
+    let located = cluster.blocks("/g").unwrap().remove(0);
+    let id = located.b.block_id;
+    cluster.nodes[nodes_of(&located)[1]]
+        .disk
+        .get_mut(&id)
+        .unwrap()
+        .rot = Rot::Hidden;
+    cluster.rot(&located, 0);
+    cluster.wait(5);
+    assert!(
+        cluster.nodes[1..]
+            .iter()
+            .all(|node| node.disk.contains_key(&id))
+    );
+}
+
+#[test]
+fn a_replica_that_a_reader_wrongly_blames_counts_again() {
+    let mut cluster = Cluster::start(1);
+    cluster.put("/f", 1, b"x");
+    let blocks = cluster.blocks("/f").unwrap();
+    cluster
+        .call(Namenode::report_bad_blocks, &ReportBadBlocks { blocks })
+        .unwrap();
+    assert!(cluster.blocks("/f").unwrap()[0].corrupt);
+    cluster.settle();
+    assert!(!cluster.blocks("/f").unwrap()[0].corrupt);
 }
 
 #[test]
