@@ -136,7 +136,7 @@ fn a_newer_clusters_directory_is_refused_by_version() {
 fn jar_names_what_it_cannot_run() {
     let cluster = Cluster::unstarted("cluster");
     cluster.write_local("notes.txt", "not a program");
-    assert_refused(&cluster.howdah(["jar"]), "usage");
+    assert_refused(&cluster.howdah(["jar"]), "Usage");
     assert_refused(
         &cluster.howdah(["jar", "absent.jar"]),
         "absent.jar: No such file",
