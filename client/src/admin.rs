@@ -25,7 +25,7 @@ impl Admin {
             keys::NAMENODE_CONTROL_ADDRESS
         )))?;
         Ok(Self {
-            client: BlockingClient::new(Secret::load(settings)?)?,
+            client: BlockingClient::new(Secret::load(settings)?, settings)?,
             address: address.to_owned(),
         })
     }

@@ -3,7 +3,6 @@
 use md5::{Digest, Md5};
 use protocol::Result;
 use protocol::checksum::CompositeCrc;
-use protocol::hdfs::Access;
 use protocol::replica::ReplicaFile;
 use protocol::transfer::{
     BlockChecksumResponse, BlockChecksumType, BlockOpResponse, Connection, OpBlockChecksum,
@@ -12,7 +11,6 @@ use protocol::transfer::{
 use crate::Node;
 
 pub fn block_checksum(node: &Node, client: &mut Connection, op: OpBlockChecksum) -> Result<()> {
-    node.admit(&op.header, Access::Read)?;
     let (_, file) = node.store.open_reader(op.header.block.block())?;
     let (checksum, length) = (file.checksum(), op.header.block.num_bytes);
     let kind = op.options.as_ref().map(|options| options.kind);

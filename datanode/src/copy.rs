@@ -2,7 +2,7 @@
 
 use protocol::Result;
 use protocol::datanode_calls::ReplicaState;
-use protocol::hdfs::{Access, DatanodeInfo};
+use protocol::hdfs::DatanodeInfo;
 use protocol::transfer::{
     BlockOpResponse, ClientHeader, Connection, Fault, OpTransferBlock, OpWriteBlock, PACKET_BYTES,
     Packet, PacketHeader, Patience, Pipeline, Stage,
@@ -15,7 +15,6 @@ const WINDOW_PACKETS: i64 = 64;
 
 /// Answers `TRANSFER_BLOCK`.
 pub fn transfer_block(node: &Node, client: &mut Connection, op: OpTransferBlock) -> Result<()> {
-    node.admit(&op.header.base, Access::Write)?;
     send(node, op.header, &op.targets)?;
     Ok(client.send(&BlockOpResponse::default())?)
 }

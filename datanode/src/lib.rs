@@ -23,16 +23,17 @@ mod sender;
 mod server;
 mod store;
 
-use std::net::TcpListener;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread;
 
 use protocol::datanode_calls::Usage;
 use protocol::hdfs::{Access, BlockTokens, Vitals};
+use protocol::net::{self, Listener};
+use protocol::settings::keys;
 use protocol::transfer::{BaseHeader, Pool};
 use protocol::trust::Secret;
-use protocol::{Context, Error, ErrorKind, Result, Settings};
+use protocol::{Error, ErrorKind, Result, Settings};
 
 use link::Link;
 use pace::Traffic;
@@ -40,7 +41,6 @@ use scrubber::Scrubber;
 pub use store::is_disk;
 use store::{Store, Survey};
 
-const ADDRESS: &str = "dfs.datanode.address";
 const MAX_CONNECTIONS: &str = "dfs.datanode.max.transfer.threads";
 const RESERVED: &str = "dfs.datanode.du.reserved";
 
@@ -48,19 +48,21 @@ const RESERVED: &str = "dfs.datanode.du.reserved";
 pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let survey = Survey::take(settings)?;
     let secret = Secret::load(settings)?;
-    let max_connections = settings.parse_or(MAX_CONNECTIONS, 4096)?;
+    let max_connections = settings.parse_or(MAX_CONNECTIONS, net::MAX_CONNECTIONS)?;
     let reserved_bytes = settings
         .get(RESERVED)
         .map(|_| settings.size_or(RESERVED, 0))
         .transpose()?;
-    let address = settings.get(ADDRESS).unwrap_or("127.0.0.1:0");
-    let listener = TcpListener::bind(address).context(|| format!("cannot listen on {address}"))?;
+    let address = settings
+        .get(keys::DATANODE_ADDRESS)
+        .unwrap_or("127.0.0.1:0");
+    let listener = Listener::bind(address, settings)?;
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     let identity = &survey.identity;
-    let link = Link::new(settings, &secret, &identity.uuid, listener.local_addr()?)?;
+    let link = Link::new(settings, &secret, &identity.uuid, listener.local())?;
     let cluster_id = match identity.cluster_id.clone() {
         Some(cluster_id) => cluster_id,
         None => runtime.block_on(link.ask_cluster_id())?,
@@ -72,8 +74,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         traffic: Traffic::default(),
     });
     let server_node = Arc::clone(&node);
-    thread::Builder::new()
-        .spawn(move || server::serve(&listener, &server_node, max_connections))?;
+    thread::Builder::new().spawn(move || server::serve(listener, &server_node, max_connections))?;
     for (disk, path) in node.store.disks() {
         let (watched, scrubbed) = (Arc::clone(&node), Arc::clone(&node));
         thread::Builder::new().spawn(move || watched.store.watch(disk))?;

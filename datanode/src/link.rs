@@ -18,8 +18,6 @@ use crate::Node;
 use crate::commands::Commands;
 
 const HOST_NAME: &str = "dfs.datanode.hostname";
-/// Followed by a node's name, so that one file of settings can serve every node.
-const RACK_OF: &str = "howdah.rack.";
 /// How often a namenode that is down is tried. Nothing can tell us when it is back.
 const RETRY_DELAY: Duration = Duration::from_millis(25);
 
@@ -39,7 +37,7 @@ impl Link {
         listening: SocketAddr,
     ) -> Result<Self> {
         Ok(Self {
-            client: Client::new(secret.clone())?,
+            client: Client::new(secret.clone(), settings)?,
             namenode: settings.require(keys::NAMENODE_CONTROL_ADDRESS)?.to_owned(),
             uuid: uuid.to_owned(),
             listening,
@@ -110,16 +108,10 @@ impl Link {
         let ip = ip.unwrap_or(towards_namenode).to_string();
         let host = self.settings.get(HOST_NAME).unwrap_or(&ip).to_owned();
         let name = self.settings.get(keys::NODE_NAME).unwrap_or(&host);
-        let rack = self
-            .settings
-            .get(&format!("{RACK_OF}{name}"))
-            .unwrap_or_default();
-        // Hadoop's clients refuse a rack that does not start with a slash, or ends with one.
-        let rack = Some(rack.trim_matches('/')).filter(|rack| !rack.is_empty());
         Datanode {
             uuid: self.uuid.clone(),
             name: name.to_owned(),
-            rack: format!("/{}", rack.unwrap_or("default-rack")),
+            rack: self.settings.rack(),
             ip,
             host,
             transfer_port: self.listening.port(),

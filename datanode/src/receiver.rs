@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use protocol::checksum::Checksum;
 use protocol::datanode_calls::Block;
-use protocol::hdfs::Access;
 use protocol::transfer::{
     BlockOpResponse, Connection, Fault, OpWriteBlock, PROBE_AFTER, Packet, Patience, Pipeline,
     PipelineAck, Stage, Status,
@@ -37,7 +36,6 @@ pub fn write_block(
     op: OpWriteBlock,
     packet: &mut Packet,
 ) -> Result<Next> {
-    node.admit(&op.header.base, Access::Write)?;
     let stage = Stage::try_from(op.stage).map_err(Error::invalid)?;
     let checksum = op.requested_checksum.checksum()?;
     let writer = open_writer(node, &op, stage, checksum)?;

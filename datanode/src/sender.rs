@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 
-use protocol::hdfs::Access;
 use protocol::replica::ReplicaFile;
 use protocol::transfer::{
     BlockOpResponse, ClientReadStatus, Connection, OpReadBlock, PACKET_BYTES, Packet, PacketHeader,
@@ -21,7 +20,6 @@ use crate::server::Next;
 const MIN_SEND_FILE_BYTES: usize = 16 << 10;
 
 pub fn read_block(node: &Node, client: &mut Connection, op: &OpReadBlock) -> Result<Next> {
-    node.admit(&op.header.base, Access::Read)?;
     let (_, file) = node.store.open_reader(op.header.base.block.block())?;
     let range = file.widen(op.offset..op.offset.saturating_add(op.len))?;
     client.put(&BlockOpResponse {

@@ -3,16 +3,18 @@
 //! One port serves both the block transfer protocol and `ClientDatanodeProtocol`, whose first
 //! bytes differ.
 
-use std::net::{TcpListener, TcpStream};
+use std::convert::Infallible;
+use std::net::TcpStream;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
 
+use protocol::hdfs::Access;
 use protocol::hdfs::calls::{GetReplicaVisibleLength, Length};
 use protocol::ipc::{self, Call, Received, Rpc, ServerSession};
+use protocol::net::{Guest, Listener};
 use protocol::transfer::{
-    self, BlockOpResponse, Connection, Op, OpBlockChecksum, OpReadBlock, OpTransferBlock,
-    OpWriteBlock, Packet,
+    self, BaseHeader, BlockOpResponse, Connection, Op, OpBlockChecksum, OpReadBlock,
+    OpTransferBlock, OpWriteBlock, Packet,
 };
 use protocol::{Error, ErrorKind, Result, net};
 use tracing::{debug, warn};
@@ -21,8 +23,6 @@ use crate::{Node, block_checksum, copy, receiver, sender};
 
 /// The only call names one block.
 const MAX_CALL_BYTES: usize = 64 << 10;
-/// Accepting fails when descriptors run out, and would fail again at once.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// What a connection is good for after an op. An op's `Err` is a refusal that is yet to be sent.
 pub enum Next {
@@ -30,33 +30,23 @@ pub enum Next {
     Close,
 }
 
-pub fn serve(listener: &TcpListener, node: &Arc<Node>, max_connections: usize) {
-    // Each connection's thread holds a clone.
-    let census = Arc::new(());
-    for socket in listener.incoming() {
-        let started = socket.and_then(|socket| {
-            if Arc::strong_count(&census) > max_connections {
-                let message =
-                    format!("the datanode has its limit of {max_connections} connections");
-                return refuse(&mut Connection::new(socket), &Error::other(message));
+pub fn serve(listener: Listener, node: &Arc<Node>, max_connections: usize) -> Infallible {
+    listener.serve(max_connections, |socket, guest| {
+        let guest = match guest {
+            Ok(guest) => guest,
+            Err(full) => return refuse(&mut Connection::new(socket), &full),
+        };
+        let node = Arc::clone(node);
+        let thread = thread::Builder::new().spawn(move || {
+            if let Err(error) = serve_connection(&node, socket, &guest) {
+                debug!("a connection ended: {error}");
             }
-            let (node, counted) = (Arc::clone(node), Arc::clone(&census));
-            let thread = thread::Builder::new().spawn(move || {
-                if let Err(error) = serve_connection(&node, socket) {
-                    debug!("a connection ended: {error}");
-                }
-                drop(counted);
-            });
-            thread.map(drop)
         });
-        if let Err(error) = started {
-            warn!("cannot take a connection: {error}");
-            thread::sleep(ACCEPT_PAUSE);
-        }
-    }
+        thread.map(drop)
+    })
 }
 
-fn serve_connection(node: &Node, socket: TcpStream) -> Result<()> {
+fn serve_connection(node: &Node, socket: TcpStream, guest: &Guest) -> Result<()> {
     net::tune(&socket)?;
     let mut client = Connection::new(socket);
     if client.peek()? == Some(ipc::MAGIC[0]) {
@@ -69,7 +59,7 @@ fn serve_connection(node: &Node, socket: TcpStream) -> Result<()> {
     let mut packet = Packet::default();
     // Clients keep a connection for a few seconds, and an idle one ends with the read's timeout.
     while client.peek()?.is_some() {
-        match serve_op(node, &mut client, &mut packet) {
+        match serve_op(node, &mut client, guest, &mut packet) {
             Ok(Next::Op) => {}
             Ok(Next::Close) => break,
             Err(error) => return Ok(refuse(&mut client, &error)?),
@@ -78,28 +68,42 @@ fn serve_connection(node: &Node, socket: TcpStream) -> Result<()> {
     Ok(())
 }
 
-fn serve_op(node: &Node, client: &mut Connection, packet: &mut Packet) -> Result<Next> {
+fn serve_op(
+    node: &Node,
+    client: &mut Connection,
+    guest: &Guest,
+    packet: &mut Packet,
+) -> Result<Next> {
     let [version @ .., code] = client.read_array::<3>()?;
     if version != transfer::VERSION {
         return Err(Error::invalid(
             "this port speaks version 28 of HDFS's block transfer protocol",
         ));
     }
+    let admit = |header: &BaseHeader, access| {
+        node.admit(header, access)?;
+        guest.welcome();
+        Result::<_>::Ok(guest.busy())
+    };
     match code {
         OpWriteBlock::CODE => {
-            let op = client.receive()?;
+            let op: OpWriteBlock = client.receive()?;
+            let _busy = admit(&op.header.base, Access::Write)?;
             receiver::write_block(node, client, op, packet)
         }
         OpReadBlock::CODE => {
-            let op = client.receive()?;
+            let op: OpReadBlock = client.receive()?;
+            let _busy = admit(&op.header.base, Access::Read)?;
             sender::read_block(node, client, &op)
         }
         OpBlockChecksum::CODE => {
-            let op = client.receive()?;
+            let op: OpBlockChecksum = client.receive()?;
+            let _busy = admit(&op.header, Access::Read)?;
             block_checksum::block_checksum(node, client, op).map(|()| Next::Op)
         }
         OpTransferBlock::CODE => {
-            let op = client.receive()?;
+            let op: OpTransferBlock = client.receive()?;
+            let _busy = admit(&op.header.base, Access::Write)?;
             copy::transfer_block(node, client, op).map(|()| Next::Op)
         }
         _ => Err(Error::new(

@@ -169,7 +169,7 @@ impl Calls {
         let page = self.settings.get(HTTP_ADDRESS);
         reply.string(&report.user).string(&report.name);
         reply.string(
-            page.map(|address| format!("http://{address}/"))
+            page.map(|address| protocol::http::base_url(address) + "/")
                 .unwrap_or_default(),
         );
         reply.number(report.submitted_ms as i64);

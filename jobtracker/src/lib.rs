@@ -21,6 +21,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use protocol::disk::DirLock;
+use protocol::http::Server;
 use protocol::settings::keys;
 use protocol::trust::Secret;
 use protocol::{Result, Settings, control};
@@ -37,14 +38,14 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     // One lock guards the scheduler, so more threads would add only hand-overs.
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_all().build()?.block_on(async {
-        let listener = control::listen(settings.require(keys::JOBTRACKER_ADDRESS)?).await?;
+        let server = Server::bind(settings.require(keys::JOBTRACKER_ADDRESS)?, settings)?;
         let mut bound = Settings::default();
-        bound.set(keys::JOBTRACKER_ADDRESS, listener.local_addr()?);
+        bound.set(keys::JOBTRACKER_ADDRESS, server.address());
         tokio::spawn(tracker.clone().keep_time());
         for record in unfinished {
             lifecycle::take_up(tracker.clone(), record);
         }
         ready(bound);
-        control::serve(listener, routes::router(tracker), secret).await
+        control::serve(server, routes::router(tracker), secret).await
     })
 }

@@ -78,7 +78,7 @@ impl JobTracker {
             state: Mutex::new(state),
             history,
             files: FileStore::open(&dir.join("files"))?,
-            control: control::Client::new(secret)?,
+            control: control::Client::new(secret, settings)?,
             started: Instant::now(),
             started_ms: now_ms,
             alarm_moved: Notify::new(),

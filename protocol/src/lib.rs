@@ -11,6 +11,7 @@ pub mod datanode_calls;
 pub mod disk;
 mod error;
 pub mod hdfs;
+pub mod http;
 mod invocation;
 pub mod ipc;
 pub mod jobs;

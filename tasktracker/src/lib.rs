@@ -21,6 +21,7 @@ use std::time::Duration;
 use client::jobs::{FileCache, JobClient};
 use parking_lot::Mutex;
 use protocol::disk::DirLock;
+use protocol::http::Server;
 use protocol::jobs::JobId;
 use protocol::jobs::tracker::Register;
 use protocol::replica;
@@ -31,8 +32,6 @@ use protocol::{Error, Result, Settings, control};
 use dirs::Dirs;
 use pool::WorkerPool;
 use session::OpenJob;
-
-const ADDRESS_KEY: &str = "mapreduce.tasktracker.http.address";
 
 /// How often idle workers, old logs and unused files are cleared away.
 const TIDY_PERIOD: Duration = Duration::from_secs(30);
@@ -58,17 +57,19 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let secret = Secret::load(settings)?;
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_all().build()?;
-    let address = settings.get(ADDRESS_KEY).unwrap_or("127.0.0.1:0");
-    let listener = runtime.block_on(control::listen(address))?;
-    let address = listener.local_addr()?.to_string();
+    let address = settings
+        .get(keys::TASKTRACKER_ADDRESS)
+        .unwrap_or("127.0.0.1:0");
+    let server = Server::bind(address, settings)?;
+    let address = server.address().to_owned();
     let mut bound = Settings::default();
-    bound.set(ADDRESS_KEY, &address);
+    bound.set(keys::TASKTRACKER_ADDRESS, &address);
 
     let tracker = Arc::new(TaskTracker::new(settings, dir, address, secret.clone())?);
     runtime.spawn(tracker.clone().keep_tidy());
     runtime.block_on(async {
         tokio::select! {
-            ended = control::serve(listener, routes::router(tracker.clone()), secret) => ended,
+            ended = control::serve(server, routes::router(tracker.clone()), secret) => ended,
             ended = session::serve(&tracker, || ready(bound)) => ended,
         }
     })
@@ -82,10 +83,9 @@ impl TaskTracker {
             let message = format!("{}=0: a tasktracker needs a slot", keys::TASK_SLOTS);
             return Err(Error::invalid(message));
         }
-        let rack = settings.get("howdah.node.rack").unwrap_or("/default-rack");
         let offer = Register {
             node: settings.require(keys::NODE_NAME)?.to_owned(),
-            rack: rack.to_owned(),
+            rack: settings.rack(),
             address,
             slots,
             abandoned: Vec::new(),
@@ -105,7 +105,7 @@ impl TaskTracker {
         Ok(Self {
             offer,
             jobtracker: settings.require(keys::JOBTRACKER_ADDRESS)?.to_owned(),
-            control: control::Client::new(secret)?,
+            control: control::Client::new(secret, settings)?,
             downloads: JobClient::new(settings)?,
             node_settings,
             built_in: std::env::current_exe()?,

@@ -141,7 +141,7 @@ fn a_failed_job_gives_the_command_that_replays_its_task() {
 #[test]
 fn calls_without_the_clusters_secret_are_refused() {
     let (cluster, jobs) = small_cluster(1);
-    let stranger = BlockingClient::new(Secret::generate().unwrap()).unwrap();
+    let stranger = BlockingClient::new(Secret::generate().unwrap(), &cluster.settings()).unwrap();
     let settings = cluster.settings();
     let jobtracker = settings.require(keys::JOBTRACKER_ADDRESS).unwrap();
     let tasktracker = jobs.trackers().unwrap().remove(0).address;

@@ -32,14 +32,10 @@ fn a_decommissioned_datanode_can_be_stopped() {
 
 #[test]
 fn a_rack_of_one_node_has_a_replica_of_every_block() {
-    let cluster = Cluster::start(
-        3,
-        &[
-            "dfs.blocksize=64k",
-            "dfs.replication=2",
-            "howdah.rack.node3=far",
-        ],
-    );
+    let cluster = Cluster::start(2, &["dfs.blocksize=64k", "dfs.replication=2"]);
+    // Daemons that already run keep the rack that they started with.
+    let grow = ["start", "--nodes", "3", "-D", "howdah.node.rack=far"];
+    cluster.howdah(grow).ok();
     cluster.put("/f", noise(MIB));
     let report = cluster
         .howdah(["fsck", "/f", "-files", "-blocks", "-racks"])

@@ -217,14 +217,16 @@ fn connections_past_the_limit_are_refused_by_name() {
     let cluster = Cluster::start(1, &["dfs.datanode.max.transfer.threads=4"]);
     cluster.put("/f", "content");
     let hdfs = connect(&cluster);
-    let address = last_block(&hdfs, "/f").locs[0].id.transfer_address();
-    let mut idle = Vec::new();
-    // The connection of the `put` may take a moment to end.
-    wait_until("the datanode is full", || {
-        idle.extend((0..4).map(|_| TcpStream::connect(&address).unwrap()));
-        let read = read(&connect(&cluster), "/f");
-        read.is_err_and(|error| error.message().contains("limit of 4 connections"))
+    let writers = [0, 1, 2, 3].map(|file| {
+        let mut writer = begin(&hdfs, &format!("/open{file}"), b"so far");
+        writer.hflush().unwrap();
+        writer
     });
-    drop(idle);
+    let refusal = read(&connect(&cluster), "/f").unwrap_err();
+    assert!(
+        refusal.message().contains("limit of 4 connections"),
+        "{refusal}"
+    );
+    drop(writers);
     wait_until("there is room", || read(&hdfs, "/f").is_ok());
 }

@@ -25,7 +25,7 @@ impl Site {
     fn start(nodes: usize) -> Self {
         let cluster = Cluster::start(nodes, &["dfs.blocksize=1m"]);
         let client = Client::builder()
-            .tls_backend_preconfigured(protocol::tls::client_config().unwrap())
+            .tls_backend_preconfigured(protocol::tls::client_config(&Default::default()).unwrap())
             .no_proxy()
             .build()
             .unwrap();

@@ -3,22 +3,18 @@
 //! A browser's socket belongs to its user, so without these checks any site that the user visits
 //! would have the user's rights here.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::connect_info::Connected;
-use axum::extract::{ConnectInfo, Request, State};
+use axum::Extension;
+use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use axum::serve::IncomingStream;
-use protocol::control::blocking;
+use protocol::http::Connection;
 use protocol::settings::keys;
-use protocol::trust::Caller;
 use protocol::{Error, ErrorKind, Result, Settings};
-use tokio::net::TcpListener;
-use tokio::sync::OnceCell;
 
 use crate::webhdfs::RemoteException;
 use crate::{Site, routes};
@@ -38,50 +34,24 @@ const RESPONSE_HEADERS: [(&str, &str); 4] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-/// One accepted socket. Its owner is looked up once, for all of its requests.
+/// The `scheme://host:port` that the caller dialled, which a port mapping may make different from ours.
 #[derive(Clone)]
-pub(crate) struct Connection {
-    local: Result<SocketAddr>,
-    peer: SocketAddr,
-    caller: Arc<OnceCell<Caller>>,
-}
+pub(crate) struct Reached(pub String);
 
-impl Connected<IncomingStream<'_, TcpListener>> for Connection {
-    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
-        // Nagle's algorithm would hold the end of a reply back. Failing to turn it off is harmless.
-        drop(stream.io().set_nodelay(true));
-        Self {
-            local: stream.io().local_addr().map_err(Error::from),
-            peer: *stream.remote_addr(),
-            caller: Arc::default(),
-        }
-    }
-}
-
-impl Connection {
-    async fn caller(self) -> Result<Caller> {
-        let look_up = || blocking(move || Caller::of(self.local?, self.peer));
-        self.caller.get_or_try_init(look_up).await.cloned()
-    }
-}
-
-/// The `host:port` that the caller dialled, which a port mapping may make different from ours.
-#[derive(Clone)]
-pub(crate) struct Reached(pub Authority);
-
-/// Refuses a request, or passes it on with its [`Caller`] and the address it [`Reached`].
+/// Refuses a request, or passes it on with its caller and the address it [`Reached`].
 pub(crate) async fn admit(
     State(site): State<Arc<Site>>,
-    ConnectInfo(connection): ConnectInfo<Connection>,
+    Extension(connection): Extension<Connection>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let reached = check_host(&request, &site.settings).and_then(|host| {
         check_origin(&request, &host)?;
-        Ok(Reached(host))
+        Ok(Reached(format!("{}://{host}", connection.scheme())))
     });
-    let mut response = match (reached, connection.caller().await) {
+    let mut response = match (reached, connection.owner().await) {
         (Ok(reached), Ok(caller)) => {
+            connection.guest.welcome();
             request.extensions_mut().insert(reached);
             request.extensions_mut().insert(caller);
             next.run(request).await

@@ -19,11 +19,10 @@ use client::fs::path::TypedPath;
 use client::hdfs::Hdfs;
 use client::jobs::JobClient;
 use parking_lot::Mutex;
+use protocol::http::Server;
 use protocol::settings::keys;
-use protocol::{Error, ErrorKind, Result, Settings, control};
+use protocol::{Error, ErrorKind, Result, Settings};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
-use guard::Connection;
 
 /// An upload holds a thread for as long as its sender likes.
 const MAX_UPLOADS: &str = "howdah.web.max.uploads";
@@ -51,12 +50,12 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         .enable_all()
         .build()?
         .block_on(async {
-            let listener = control::listen(settings.require(keys::HTTP_ADDRESS)?).await?;
+            let server = Server::bind(settings.require(keys::HTTP_ADDRESS)?, settings)?;
+            let server = server.allow_plain(settings.flag_or(keys::TRUST_NETWORK, false)?);
             let mut bound = Settings::default();
-            bound.set(keys::HTTP_ADDRESS, listener.local_addr()?);
+            bound.set(keys::HTTP_ADDRESS, server.address());
             ready(bound);
-            let service = router.into_make_service_with_connect_info::<Connection>();
-            Ok(axum::serve(listener, service).await?)
+            server.serve(router).await
         })
 }
 

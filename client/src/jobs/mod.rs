@@ -52,7 +52,7 @@ impl JobClient {
             Some("local") => Err(Error::invalid("with -jt local there is no jobtracker")),
             Some(address) => Ok(address.to_owned()),
         }?;
-        let control = BlockingClient::new(Secret::load(settings)?)?;
+        let control = BlockingClient::new(Secret::load(settings)?, settings)?;
         Ok(Self { control, address })
     }
 

@@ -186,9 +186,11 @@ impl<'a> Scratch<'a> {
     fn download(&mut self, location: &MapOutputLocation) -> Result<Vec<Range<u64>>> {
         let client = match &self.client {
             Some(client) => client,
-            None => self
-                .client
-                .insert(BlockingClient::new(Secret::load(self.task.settings())?)?),
+            None => {
+                let settings = self.task.settings();
+                self.client
+                    .insert(BlockingClient::new(Secret::load(settings)?, settings)?)
+            }
         };
         let mut body = client.get(
             &location.address,

@@ -4,35 +4,31 @@
 //! replies that are ready together leave in one write.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use protocol::hdfs::calls::DATANODE_PROTOCOL;
 use protocol::ipc::{MAX_REQUEST_BYTES, PREAMBLE_BYTES, Received, ServerSession, frame_length};
+use protocol::net::{Guest, Listener};
 use protocol::trust::{Caller, groups_of};
 use protocol::{Error, Result, transfer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::net::TcpStream;
 
 use super::calls::{Peer, dispatch};
 use super::relay::relay;
 use super::shared::Shared;
 use crate::User;
 
-const MAX_CONNECTIONS: usize = 4096;
 /// With this many calls unanswered, or this many bytes in them, a connection is not read.
 const MAX_CALLS_IN_FLIGHT: usize = 256;
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
 /// Replies stop gathering for one write at this size.
 const MAX_WRITE_BYTES: usize = 256 << 10;
 const READ_BYTES: usize = 16 << 10;
-const INTRODUCTION_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long to wait when a connection cannot be accepted, as when descriptors have run out.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// The largest frame that a caller may send before it is known.
+const MAX_INTRODUCTION_BYTES: usize = 16 << 10;
 
 struct Connection {
     socket: TcpStream,
@@ -45,46 +41,32 @@ enum Introduction {
     ForDatanode(Vec<u8>),
 }
 
-pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Result<()> {
-    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    loop {
-        let place = room.clone().acquire_owned().await.map_err(Error::other)?;
-        match listener.accept().await {
-            Ok((socket, address)) => {
-                let shared = shared.clone();
-                tokio::spawn(async move {
-                    let mut connection = Connection {
-                        socket,
-                        input: BytesMut::new(),
-                    };
-                    if let Err(error) = connection.serve(shared).await {
-                        tracing::debug!("closing the connection from {address}: {error}");
-                        // The client may be gone, and then there is nobody to tell.
-                        drop(
-                            connection
-                                .socket
-                                .try_write(&ServerSession::farewell(&error)),
-                        );
-                    }
-                    drop(place);
-                });
-            }
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(ACCEPT_PAUSE).await;
+pub async fn serve(listener: Listener, shared: Arc<Shared>) -> Result<()> {
+    let task = move |socket, guest| {
+        let shared = shared.clone();
+        async move {
+            let input = BytesMut::new();
+            let mut connection = Connection { socket, input };
+            if let Err(error) = connection.serve(shared, &guest).await {
+                tracing::debug!("closing a connection: {error}");
+                let farewell = ServerSession::farewell(&error);
+                // The client may be gone, and then there is nobody to tell.
+                drop(connection.socket.try_write(&farewell));
             }
         }
-    }
+    };
+    listener.serve_tasks(task).await
 }
 
 impl Connection {
-    async fn serve(&mut self, shared: Arc<Shared>) -> Result<()> {
-        self.socket.set_nodelay(true)?;
-        let introduction = timeout(INTRODUCTION_TIMEOUT, self.introduce(shared.clone())).await;
-        let introduction = introduction.map_err(|_| Error::other("no connection context came"))?;
-        let (mut session, peer) = match introduction? {
+    async fn serve(&mut self, shared: Arc<Shared>, guest: &Guest) -> Result<()> {
+        let introduction = self.introduce(shared.clone()).await?;
+        // A relayed stranger is the datanode's to judge, and to send away.
+        guest.welcome();
+        let (mut session, peer) = match introduction {
             Introduction::ForNamenode(session, peer) => (session, peer),
             Introduction::ForDatanode(read) => {
+                let _busy = guest.busy();
                 // An IPC farewell would only garble a block's bytes.
                 if let Err(error) = relay(&mut self.socket, &read, &shared).await {
                     tracing::debug!("a relayed connection ended: {error}");
@@ -99,7 +81,7 @@ impl Connection {
             let has_room =
                 |calls: usize, bytes| calls < MAX_CALLS_IN_FLIGHT && bytes < MAX_BYTES_IN_FLIGHT;
             while has_room(calls.len(), bytes_in_flight)
-                && let Some(frame) = self.take_frame()?
+                && let Some(frame) = self.take_frame(MAX_REQUEST_BYTES)?
             {
                 if let Received::Call(call) = session.receive(&frame)? {
                     let bytes = frame.len();
@@ -107,6 +89,7 @@ impl Connection {
                     calls.push(dispatch(&peer, &call).map(move |reply| (reply, bytes)));
                 }
             }
+            let _busy = (!calls.is_empty()).then(|| guest.busy());
             tokio::select! {
                 biased;
                 Some((mut replies, bytes)) = calls.next() => {
@@ -133,7 +116,7 @@ impl Connection {
         }
         let mut session = ServerSession::new(preamble)?;
         let claimed = loop {
-            match self.take_frame()? {
+            match self.take_frame(MAX_INTRODUCTION_BYTES)? {
                 None => self.read().await?,
                 Some(frame) => match session.receive(&frame)? {
                     Received::Context { protocol, .. } if protocol == DATANODE_PROTOCOL => {
@@ -176,11 +159,11 @@ impl Connection {
     }
 
     /// The next frame, if all of it has arrived.
-    fn take_frame(&mut self) -> Result<Option<BytesMut>> {
+    fn take_frame(&mut self, limit: usize) -> Result<Option<BytesMut>> {
         let Some((&prefix, rest)) = self.input.split_first_chunk() else {
             return Ok(None);
         };
-        let length = frame_length(prefix, MAX_REQUEST_BYTES)?;
+        let length = frame_length(prefix, limit)?;
         if rest.len() < length {
             return Ok(None);
         }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 use std::thread;
 
 use protocol::hdfs::BlockTokens;
+use protocol::http::Server;
+use protocol::net::Listener;
 use protocol::settings::keys;
 use protocol::trust::{Secret, current_user};
 use protocol::{Error, Result, Settings};
@@ -36,14 +38,14 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let control_address = settings
         .get(keys::NAMENODE_CONTROL_ADDRESS)
         .unwrap_or("127.0.0.1:0");
-    let clients = runtime.block_on(protocol::control::listen(&client_address(settings)?))?;
-    let datanodes = runtime.block_on(protocol::control::listen(control_address))?;
+    let clients = Listener::bind(&client_address(settings)?, settings)?;
+    let datanodes = Server::bind(control_address, settings)?;
     let mut bound = Settings::default();
     bound.set(
         keys::DEFAULT_FS,
-        format_args!("hdfs://{}", clients.local_addr()?),
+        format_args!("hdfs://{}", clients.address()),
     );
-    bound.set(keys::NAMENODE_CONTROL_ADDRESS, datanodes.local_addr()?);
+    bound.set(keys::NAMENODE_CONTROL_ADDRESS, datanodes.address());
 
     let mut clock = Clock::start();
     let random = || getrandom::u64().map_err(Error::other);

@@ -4,8 +4,10 @@
 //! for a datanode are told by their first bytes and passed on as they are, so the datanode still
 //! checks every block token. An op does not name its datanode, so this cannot serve more than one.
 
+use std::future;
+
 use protocol::{Context, Error, Result};
-use tokio::io::{AsyncWriteExt, copy_bidirectional_with_sizes};
+use tokio::io::{AsyncWriteExt, BufReader, copy_buf};
 use tokio::net::TcpStream;
 
 use super::shared::Shared;
@@ -20,6 +22,19 @@ pub async fn relay(client: &mut TcpStream, already_read: &[u8], shared: &Shared)
     let mut datanode = connected.context(|| format!("cannot connect to {address}"))?;
     datanode.set_nodelay(true)?;
     datanode.write_all(already_read).await?;
-    copy_bidirectional_with_sizes(client, &mut datanode, BUFFER_BYTES, BUFFER_BYTES).await?;
-    Ok(())
+    let ((from_client, mut to_client), (from_datanode, mut to_datanode)) =
+        (client.split(), datanode.split());
+    let [mut from_client, mut from_datanode] =
+        [from_client, from_datanode].map(|from| BufReader::with_capacity(BUFFER_BYTES, from));
+    let forward = async {
+        // If the datanode has stopped reading, its refusal may still be on the way.
+        drop(copy_buf(&mut from_client, &mut to_datanode).await);
+        drop(to_datanode.shutdown().await);
+        future::pending().await
+    };
+    // It ends when the datanode hangs up, however long the client would stay.
+    tokio::select! {
+        never = forward => never,
+        answered = copy_buf(&mut from_datanode, &mut to_client) => Ok(answered.map(drop)?),
+    }
 }

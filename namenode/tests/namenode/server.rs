@@ -61,7 +61,7 @@ impl Daemon {
 fn complete_is_held_for_a_report_and_a_heartbeat_for_a_command() {
     let daemon = Daemon::start();
     let client = daemon.connect(&current_user().unwrap());
-    let control = BlockingClient::new(daemon.secret.clone()).unwrap();
+    let control = BlockingClient::new(daemon.secret.clone(), &Settings::default()).unwrap();
     let Node {
         identity, usage, ..
     } = Node::new(0);

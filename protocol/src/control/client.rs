@@ -1,13 +1,21 @@
 //! The calling side, for async daemons and for plain threads.
 
+use std::io;
 use std::time::Duration;
 
-use super::{Call, decode, encode};
+use reqwest::header::HeaderName;
+use reqwest::redirect::Policy;
+
+use super::{Call, VERSION, VERSION_HEADER, decode, encode};
 use crate::trust::Secret;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Settings, http, tls};
 
 /// Longer than any long poll, so that it ends only calls to a daemon that hangs.
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// A host whose kernel acknowledges nothing for this long is lost or cut off. Even a daemon that is
+/// paused has its probes answered.
+const SILENCE: Duration = Duration::from_secs(8);
+const PROBE_PERIOD: Duration = Duration::from_secs(2);
 
 /// Calls other daemons from async code. Clones share their connections.
 #[derive(Clone, Debug)]
@@ -17,12 +25,10 @@ pub struct Client {
 }
 
 impl Client {
-    /// A client that shows `secret`.
-    pub fn new(secret: Secret) -> Result<Self> {
-        // A proxy named in the environment must never see the secret.
-        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT);
-        let http = http.tls_backend_preconfigured(crate::tls::client_config()?);
-        let http = http.build().map_err(Error::other)?;
+    /// A client that shows `secret`, and on other hosts trusts the authority that `settings` pin.
+    pub fn new(secret: Secret, settings: &Settings) -> Result<Self> {
+        let http = builder(settings)?.timeout(TIMEOUT).build();
+        let http = http.map_err(Error::other)?;
         Ok(Self { http, secret })
     }
 
@@ -43,13 +49,10 @@ pub struct BlockingClient {
 }
 
 impl BlockingClient {
-    /// A client that shows `secret`.
-    pub fn new(secret: Secret) -> Result<Self> {
-        let http = reqwest::blocking::Client::builder()
-            .no_proxy()
-            .timeout(TIMEOUT);
-        let http = http.tls_backend_preconfigured(crate::tls::client_config()?);
-        let http = http.build().map_err(Error::other)?;
+    /// A client that shows `secret`, and on other hosts trusts the authority that `settings` pin.
+    pub fn new(secret: Secret, settings: &Settings) -> Result<Self> {
+        let http = reqwest::blocking::ClientBuilder::from(builder(settings)?);
+        let http = http.timeout(TIMEOUT).build().map_err(Error::other)?;
         Ok(Self { http, secret })
     }
 
@@ -71,7 +74,7 @@ impl BlockingClient {
     }
 
     /// Opens a plain body, such as a map's output. A failed `GET` answers with [`super::refusal`].
-    pub fn get(&self, address: &str, path: &str) -> Result<impl std::io::Read + use<>> {
+    pub fn get(&self, address: &str, path: &str) -> Result<impl io::Read + use<>> {
         let failed = |error| unreachable(address, &error);
         let request = self.http.get(url(address, path));
         let response = request
@@ -88,17 +91,36 @@ impl BlockingClient {
     }
 }
 
+fn builder(settings: &Settings) -> Result<reqwest::ClientBuilder> {
+    let version = (HeaderName::from_static(VERSION_HEADER), VERSION.into());
+    // Neither a proxy named in the environment nor a redirect's target may ever see the secret.
+    let builder = reqwest::Client::builder()
+        .no_proxy()
+        .redirect(Policy::none())
+        .default_headers([version].into_iter().collect())
+        .connect_timeout(SILENCE)
+        .tcp_keepalive(PROBE_PERIOD)
+        .tcp_keepalive_interval(PROBE_PERIOD)
+        .tcp_user_timeout(SILENCE);
+    Ok(builder.tls_backend_preconfigured(tls::client_config(settings)?))
+}
+
 fn url(address: &str, path: &str) -> String {
-    format!("http://{address}{path}")
+    http::base_url(address) + path
 }
 
 fn unreachable(address: &str, error: &reqwest::Error) -> Error {
-    let mut cause: &dyn std::error::Error = error;
-    while let Some(source) = cause.source() {
+    let mut cause: &(dyn std::error::Error + 'static) = error;
+    // An I/O error does not count what it wraps among its sources.
+    while let Some(source) = match cause.downcast_ref().and_then(io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped as _),
+        None => cause.source(),
+    } {
         cause = source;
     }
-    Error::new(
-        ErrorKind::Unreachable,
-        format!("no answer from {address}: {cause}"),
-    )
+    let message = match cause.downcast_ref() {
+        Some(refused) => format!("cannot trust {address}: {}", tls::explain(refused)),
+        None => format!("no answer from {address}: {cause}"),
+    };
+    Error::new(ErrorKind::Unreachable, message)
 }

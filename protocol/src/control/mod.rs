@@ -9,12 +9,18 @@ mod server;
 
 pub use body::{blocking, body_of, stream};
 pub use client::{BlockingClient, Client};
-pub use server::{CallRouter, listen, refusal, serve};
+pub use server::{CallRouter, Gate, refusal, serve};
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::settings::keys;
+use crate::{Error, Result, Settings};
+
+/// The version of all that hosts say to one another. Only hosts with the same one work together.
+pub const VERSION: u32 = 1;
+/// The header in which a caller gives its [`VERSION`].
+pub const VERSION_HEADER: &str = "howdah-protocol";
 
 /// The largest body of a call: room for the splits of a job with a million tasks.
 pub const MAX_BODY_BYTES: usize = 256 << 20;
@@ -25,6 +31,33 @@ pub trait Call: Serialize + DeserializeOwned + Send + 'static {
     const PATH: &'static str;
     /// What a successful call returns.
     type Reply: Serialize + DeserializeOwned + Send + 'static;
+}
+
+/// Asks any daemon for its time, in milliseconds since the epoch. An answer also shows that the
+/// caller belongs to its cluster, and speaks its version.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Greet;
+
+impl Call for Greet {
+    const PATH: &'static str = "/v1/greet";
+    type Reply = u64;
+}
+
+/// Those of `settings` with which another host finds the cluster and verifies it. None is secret.
+pub fn directions(settings: &Settings) -> Settings {
+    let mut directions = Settings::default();
+    for key in [
+        keys::DEFAULT_FS,
+        keys::NAMENODE_CONTROL_ADDRESS,
+        keys::JOBTRACKER_ADDRESS,
+        keys::HTTP_ADDRESS,
+        keys::TLS_PINNED,
+    ] {
+        if let Some(value) = settings.get(key) {
+            directions.set(key, value);
+        }
+    }
+    directions
 }
 
 /// Encodes a control message.

@@ -1,18 +1,37 @@
-//! The answering side. No route is reachable without the secret.
+//! The answering side. No route is reachable but through the [`Gate`].
 
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{StatusCode, Uri, header};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use axum::serve::ListenerExt;
-use tokio::net::TcpListener;
+use axum::{Extension, Router};
 
-use super::{Call, MAX_BODY_BYTES, decode, encode};
+use super::{Call, Greet, MAX_BODY_BYTES, VERSION, VERSION_HEADER, decode, encode};
+use crate::http::{Connection, Server};
 use crate::trust::Secret;
-use crate::{Context, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
+
+/// Decides who may call.
+pub trait Gate: Clone + Send + Sync + 'static {
+    /// Judges a request by its bearer token, which is empty if it has none, before any of its body
+    /// is read. What handlers should know of the caller goes among the request's extensions.
+    fn admit(&self, bearer: &[u8], request: &mut Parts) -> impl Future<Output = Result<()>> + Send;
+}
+
+impl Gate for Secret {
+    async fn admit(&self, bearer: &[u8], _: &mut Parts) -> Result<()> {
+        let refusal = || {
+            Error::new(
+                ErrorKind::AccessDenied,
+                "this call needs the cluster's secret",
+            )
+        };
+        self.matches(bearer).then_some(()).ok_or_else(refusal)
+    }
+}
 
 /// Adds typed calls to a router.
 pub trait CallRouter<S> {
@@ -51,33 +70,52 @@ pub fn refusal(error: Error) -> Response {
     (status, encode(&Err::<(), _>(error)).unwrap_or_default()).into_response()
 }
 
-/// Binds `address` (`host:port`; port 0 takes a free one), and names it if that fails.
-pub async fn listen(address: &str) -> Result<TcpListener> {
-    let listener = TcpListener::bind(address).await;
-    listener.context(|| format!("cannot listen on {address}"))
-}
-
-/// Serves `router` to callers that show `secret`, until the process ends.
-pub async fn serve(listener: TcpListener, router: Router, secret: Secret) -> Result<()> {
+/// Serves `router` to the callers whom `gate` admits, until the process ends.
+pub async fn serve<G: Gate>(server: Server, router: Router, gate: G) -> Result<()> {
+    let greeting = Router::new().call(async |(), Greet| Ok(crate::now_ms()));
     let router = router
+        .merge(greeting)
         .fallback(async |uri: Uri| {
             let message = format!("no call {}: are both sides the same version?", uri.path());
             refusal(Error::new(ErrorKind::NoSuchMethod, message))
         })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(middleware::from_fn_with_state(secret, authenticate));
-    // Nagle's algorithm would hold a reply's body back for 40 ms. Failing to turn it off is harmless.
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    Ok(axum::serve(listener, router).await?)
+        .layer(middleware::from_fn_with_state(gate, authenticate::<G>));
+    server.serve(router).await
 }
 
-async fn authenticate(State(secret): State<Secret>, request: Request, next: Next) -> Response {
-    let shown = request.headers().get(header::AUTHORIZATION);
-    match shown.and_then(|value| value.as_bytes().strip_prefix(b"Bearer ")) {
-        Some(shown) if secret.matches(shown) => next.run(request).await,
-        _ => refusal(Error::new(
-            ErrorKind::AccessDenied,
-            "this call needs the cluster's secret",
+async fn authenticate<G: Gate>(
+    State(gate): State<G>,
+    Extension(connection): Extension<Connection>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (mut head, body) = request.into_parts();
+    let shown = head.headers.get(header::AUTHORIZATION).cloned();
+    let bearer = shown
+        .as_ref()
+        .and_then(|it| it.as_bytes().strip_prefix(b"Bearer "));
+    let admitted = async {
+        check_version(&head)?;
+        gate.admit(bearer.unwrap_or_default(), &mut head).await
+    };
+    if let Err(error) = admitted.await {
+        return refusal(error);
+    }
+    connection.guest.welcome();
+    next.run(Request::from_parts(head, body)).await
+}
+
+fn check_version(head: &Parts) -> Result<()> {
+    match head.headers.get(VERSION_HEADER) {
+        Some(theirs) if *theirs != HeaderValue::from(VERSION) => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!(
+                "the cluster speaks protocol version {VERSION}, and the caller version {:.10}: \
+                 run the same release of Howdah on every host",
+                theirs.to_str().unwrap_or("?")
+            ),
         )),
+        _ => Ok(()),
     }
 }

@@ -12,6 +12,22 @@ pub const JOBTRACKER_ADDRESS: &str = "mapreduce.jobtracker.address";
 pub const SECRET_FILE: &str = "howdah.secret.file";
 /// The name that a datanode and the tasktracker beside it share.
 pub const NODE_NAME: &str = "howdah.node.name";
+/// The rack that a node stands in.
+pub const NODE_RACK: &str = "howdah.node.rack";
+/// The `host:port` at which a datanode serves blocks.
+pub const DATANODE_ADDRESS: &str = "dfs.datanode.address";
+/// The `host:port` at which a tasktracker serves map outputs and logs.
+pub const TASKTRACKER_ADDRESS: &str = "mapreduce.tasktracker.http.address";
+/// The host that a daemon binds in place of those in its addresses, such as `0.0.0.0`.
+pub const BIND_HOST: &str = "howdah.bind.host";
+/// Whether file-system callers from other hosts are taken at their word.
+pub const TRUST_NETWORK: &str = "howdah.trust.network";
+/// The certificates of the cluster's authority: each in base64, with commas between.
+pub const TLS_PINNED: &str = "howdah.tls.pinned";
+/// The PEM file with this host's certificate, and any that lead from it to the authority.
+pub const TLS_CERTIFICATE_FILE: &str = "howdah.tls.certificate.file";
+/// The PEM file with that certificate's key.
+pub const TLS_KEY_FILE: &str = "howdah.tls.key.file";
 /// The namenode's directory.
 pub const NAMENODE_DIR: &str = "dfs.namenode.name.dir";
 /// A datanode's disks. With [`NODE_NAME`], they let a task read that node's replicas directly.

@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
+/// The rack of a node that names none.
+pub const DEFAULT_RACK: &str = "/default-rack";
+
 /// A set of `key=value` settings. A deprecated key is stored under its current name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings(BTreeMap<String, String>);
@@ -82,6 +85,15 @@ impl Settings {
             size.and_then(|size| size.checked_mul(1024_u64.pow(power)))
                 .ok_or_else(|| Error::invalid("expected a size such as 1048576 or 128m"))
         })
+    }
+
+    /// This node's rack, as Hadoop's clients want it: with a slash before it and none after.
+    pub fn rack(&self) -> String {
+        let rack = self.get(keys::NODE_RACK).unwrap_or_default();
+        match rack.trim().trim_matches('/') {
+            "" => DEFAULT_RACK.to_owned(),
+            rack => format!("/{rack}"),
+        }
     }
 
     fn read_or<T>(&self, key: &str, default: T, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {

@@ -9,7 +9,7 @@ use std::{fmt, fs};
 use subtle::ConstantTimeEq;
 
 use crate::settings::keys;
-use crate::{Context, Error, ErrorKind, Result, Settings, os};
+use crate::{Context, Error, ErrorKind, Result, Settings, net, os};
 
 /// The cluster's secret. Its `Debug` form hides it, so that it stays out of logs.
 #[derive(Clone)]
@@ -50,10 +50,10 @@ impl Secret {
     }
 
     /// The text to send to the daemon at `address`. While that daemon is down any user of the machine
-    /// can listen on its loopback port, so the listener must be the cluster's owner, root or us.
+    /// can listen on its port, so the listener must be the cluster's owner, root or us.
     pub fn show_to(&self, address: &str) -> Result<&str> {
         let local = address.parse::<SocketAddr>().ok();
-        let Some(local) = local.filter(|local| local.ip().is_loopback()) else {
+        let Some(local) = local.filter(|local| net::is_local(local.ip())) else {
             return Ok(&self.text);
         };
         let cause = match os::listener_owner(local)? {

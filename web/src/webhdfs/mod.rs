@@ -120,8 +120,8 @@ impl Operation {
 
     fn redirect(&self) -> Result<Response> {
         // Encoded afresh, because Java's client sends names beyond ASCII as they are.
-        let (Reached(host), path) = (&self.reached, query::encode_path(&self.path));
-        let url = format!("http://{host}{PREFIX}{path}?{}", self.query.for_data_step());
+        let (Reached(site), path) = (&self.reached, query::encode_path(&self.path));
+        let url = format!("{site}{PREFIX}{path}?{}", self.query.for_data_step());
         if self.wants_location()? {
             return json::reply(&json!({"Location": url}));
         }

@@ -1,7 +1,13 @@
-//! Blocking sockets that never wait for ever.
+//! Sockets that never wait for ever, and ports that nobody can fill.
+
+mod guests;
+mod listener;
+
+pub use guests::{Busy, Guest, INTRODUCTION_TIMEOUT};
+pub use listener::{Listener, MAX_CONNECTIONS};
 
 use std::io;
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::time::Duration;
 
 use crate::{Error, ErrorKind, Result};
@@ -33,6 +39,25 @@ pub fn tune(socket: &TcpStream) -> io::Result<()> {
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(TIMEOUT))?;
     socket.set_write_timeout(Some(TIMEOUT))
+}
+
+/// Whether the connection that we accepted at `local` from `peer` began on this host.
+pub fn is_same_host(local: SocketAddr, peer: SocketAddr) -> bool {
+    let peer = peer.ip().to_canonical();
+    peer.is_loopback() || peer == local.ip().to_canonical()
+}
+
+/// Whether `ip` is one of this host's addresses.
+pub fn is_local(ip: IpAddr) -> bool {
+    // Being able to bind it proves nothing where `ip_nonlocal_bind` is set.
+    ip.is_loopback() || ip.is_unspecified() || source_towards(ip).is_ok_and(|source| source == ip)
+}
+
+/// The address from which this host would call `ip`. Nothing is sent.
+pub fn source_towards(ip: IpAddr) -> io::Result<IpAddr> {
+    let socket = UdpSocket::bind(if ip.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" })?;
+    socket.connect((ip, 1))?;
+    Ok(socket.local_addr()?.ip())
 }
 
 /// The `host:port` that the authority of an `hdfs://` URL names. With no port, it is Hadoop's 8020.
