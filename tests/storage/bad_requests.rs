@@ -1,7 +1,7 @@
 //! Requests that no honest client sends, made to the test's own datanode.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 
 use protocol::checksum::Checksum;
 use protocol::hdfs::calls::{DATANODE_PROTOCOL, GetFsStats};
