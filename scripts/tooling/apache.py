@@ -83,6 +83,14 @@ def hdfs_classpath() -> str:
     return java.classpath("servers", SCRIPTS / "java" / "ApacheHdfs.java")
 
 
+def prepare_yarn() -> None:
+    """Fetches and compiles all that a cluster with YARN and its commands need."""
+    hdfs_classpath()
+    _yarn_classpath()
+    java.classpath("client")
+    java.classpath("tools")
+
+
 def _yarn_classpath() -> str:
     return java.classpath("yarn", SCRIPTS / "java" / "ApacheYarn.java")
 
@@ -110,10 +118,7 @@ def _jvm(classpath: str, main_class: str, folder: str, *arguments: str) -> Itera
 def _restart_in_private_network() -> NoReturn:
     """MapReduce's master and shuffle listen on every interface, so leave them only loopback."""
     # There is no fetching from inside.
-    hdfs_classpath()
-    _yarn_classpath()
-    java.classpath("client")
-    java.classpath("tools")
+    prepare_yarn()
     unshare = ["unshare", "--map-root-user", "--net", "--uts"]
     set_up = 'ip link set lo up && hostname localhost && exec "$@"'
     os.execvp("unshare", [*unshare, "sh", "-c", set_up, "sh", sys.executable, *sys.argv])

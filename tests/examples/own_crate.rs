@@ -20,26 +20,14 @@ static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     for (name, code) in files {
         fs::write(dir.path().join(name), code.replace("../howdah", REPOSITORY)).unwrap();
     }
-    fs::copy(repository.join("Cargo.lock"), dir.path().join("Cargo.lock")).unwrap();
 
     let programs = Path::new(HOWDAH).parent().unwrap();
     let target = programs.parent().unwrap();
     let cargo = |args: &[&str]| {
-        let mut cargo = Command::new(env!("CARGO"));
+        let mut cargo = Command::new(repository.join("tests/common/cargo"));
+        cargo.env("REAL_CARGO", env!("CARGO"));
         cargo.current_dir(&dir).env("CARGO_TARGET_DIR", target);
-        // The workspace's own profile, so that what it has built already serves.
-        for setting in [
-            "debug=false",
-            "package.'*'.opt-level=2",
-            "build-override.opt-level=0",
-            "package.client.opt-level=0",
-            "package.formats.opt-level=0",
-            "package.mapreduce.opt-level=0",
-            "package.protocol.opt-level=0",
-        ] {
-            cargo.arg(format!("--config=profile.dev.{setting}"));
-        }
-        let output = common::run(cargo.args(args).arg("--offline"));
+        let output = common::run(cargo.args(args));
         assert!(!output.stderr.contains("warning"), "{}", output.stderr);
         output.ok()
     };

@@ -1,20 +1,23 @@
-//! Measures a large namespace: its memory, and how long it takes to load.
+//! A namespace of more one-block files than the machine could hold replicas for.
 //!
 //! ```text
-//! cargo run --release -p namenode --example scale -- fill DIR 1000000
-//! cargo run --release -p namenode --example scale -- load DIR 1000000
+//! scale fill DIR FILES    writes a namenode's directory
+//! scale report FILES      gives the local cluster's namenode its three datanodes' full reports
 //! ```
 
 mod workload;
 
 use std::path::Path;
-use std::time::Instant;
+use std::thread;
 
 use namenode::{Checkpoint, Storage};
+use protocol::control::BlockingClient;
 use protocol::datanode_calls::{Block, Replica, ReplicaState};
-use protocol::{Error, Result};
+use protocol::settings::keys;
+use protocol::trust::Secret;
+use protocol::{Error, Result, Settings};
 
-use workload::{Workload, format, resident_bytes};
+use workload::{Workload, format, registrations};
 
 const FILES_PER_SYNC: u32 = 100;
 /// About as many files as a busy namenode takes between checkpoints.
@@ -23,19 +26,18 @@ const FILES_PER_CHECKPOINT: u32 = 10_000;
 fn main() -> Result<()> {
     match &std::env::args().collect::<Vec<_>>()[1..] {
         [step, dir, files] if step == "fill" => fill(Path::new(dir), files.parse()?),
-        [step, dir, files] if step == "load" => load(Path::new(dir), files.parse()?),
-        _ => Err(Error::invalid("usage: scale fill|load DIR FILES")),
+        [step, files] if step == "report" => report(files.parse()?),
+        _ => Err(Error::invalid("usage: scale fill DIR FILES | report FILES")),
     }
 }
 
 fn fill(dir: &Path, files: u32) -> Result<()> {
-    let (began, before) = (Instant::now(), resident_bytes()?);
     let Storage {
         image,
         mut journal,
         mut snapshots,
     } = Storage::open(dir, format)?;
-    let mut workload = Workload::start(image, Vec::new)?;
+    let mut workload = Workload::start(image)?;
     let mut group = Vec::new();
     for number in 1..=files {
         group.extend(workload.add_file(number)?);
@@ -47,33 +49,30 @@ fn fill(dir: &Path, files: u32) -> Result<()> {
             snapshots.save(Checkpoint::take(&mut workload.namenode, journal.txid()))?;
         }
     }
-    let per_file = (resident_bytes()? - before) / u64::from(files);
-    println!(
-        "wrote {files} files in {:.1?}; {per_file} bytes of memory each",
-        began.elapsed()
-    );
     Ok(())
 }
 
-fn load(dir: &Path, files: u32) -> Result<()> {
-    let (began, before) = (Instant::now(), resident_bytes()?);
-    let storage = Storage::open(dir, || Err(Error::invalid("fill the directory first")))?;
-    let loaded = began.elapsed();
-    // With the clock at zero, ids count from zero and stamps from 1,001.
-    let block = |id| Block {
-        id,
-        stamp: 1001 + id,
-        length: 1000,
-    };
+fn report(files: u64) -> Result<()> {
+    let settings = Settings::load()?;
+    let namenode = settings.require(keys::NAMENODE_CONTROL_ADDRESS)?;
+    let client = &BlockingClient::new(Secret::load(&settings)?, &settings)?;
+    // The clock stood at zero, so ids count from zero and stamps from 1,001.
     let replica = |id| Replica {
-        block: block(id),
+        block: Block {
+            id,
+            stamp: 1001 + id,
+            length: 1000,
+        },
         state: ReplicaState::Finalized,
     };
-    let _workload = Workload::start(storage.image, || (0..files.into()).map(replica).collect())?;
-    let reported = began.elapsed() - loaded;
-    let per_file = (resident_bytes()? - before) / u64::from(files);
-    println!(
-        "loaded in {loaded:.2?}; three full reports took {reported:.2?}; {per_file} bytes of memory a file"
-    );
-    Ok(())
+    thread::scope(|scope| {
+        let reports = registrations().map(|mut register| {
+            scope.spawn(move || {
+                register.replicas = (0..files).map(replica).collect();
+                client.call(namenode, &register).map(drop)
+            })
+        });
+        let mut reports = reports.into_iter();
+        reports.try_for_each(|report| report.join().expect("a report does not panic"))
+    })
 }

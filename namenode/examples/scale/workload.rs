@@ -1,11 +1,7 @@
 //! A namenode full of one-block files, each with three replicas.
 
-use std::fs;
-
 use namenode::{Config, Image, Namenode, Origin, Time, Transaction, User};
-use protocol::datanode_calls::{
-    Block, Change, Datanode, Register, Replica, Report, Session, Usage,
-};
+use protocol::datanode_calls::{Block, Change, Datanode, Register, Report, Session, Usage};
 use protocol::hdfs::calls::{AddBlock, Complete, Create, create_flag};
 use protocol::hdfs::{BlockTokens, FsPermission};
 use protocol::trust::Secret;
@@ -32,51 +28,43 @@ pub fn format() -> Result<Image> {
     ))
 }
 
-/// The memory that this process has resident.
-pub fn resident_bytes() -> Result<u64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    Ok(line
-        .ok_or_else(|| Error::other("no VmRSS"))?
-        .trim()
-        .parse::<u64>()?
-        * 1024)
+/// Three datanodes, with no replicas yet. Nothing listens for them.
+pub fn registrations() -> [Register; 3] {
+    [1, 2, 3].map(|port| {
+        let (name, ip) = (format!("absent{port}"), "127.0.0.1".to_owned());
+        let datanode = Datanode {
+            uuid: name.clone(),
+            name,
+            rack: "/default-rack".to_owned(),
+            host: ip.clone(),
+            ip,
+            transfer_port: port,
+            ipc_port: port,
+        };
+        Register {
+            corrupt: Vec::new(),
+            cluster_id: None,
+            datanode,
+            usage: USAGE,
+            vitals: Default::default(),
+            replicas: Vec::new(),
+        }
+    })
 }
 
 impl Workload {
-    /// Starts a namenode, and three datanodes that each report `replicas`.
-    pub fn start(image: Image, replicas: impl Fn() -> Vec<Replica>) -> Result<Self> {
+    /// Starts a namenode, and three datanodes.
+    pub fn start(image: Image) -> Result<Self> {
         let (config, tokens) = (
             Config::new(&Settings::default())?,
             BlockTokens::new(&Secret::generate()?),
         );
         let mut namenode = Namenode::new(image, config, tokens, 0, Time::default());
-        let register = |port: u16| {
-            let (name, ip) = (format!("node{port}"), "127.0.0.1".to_owned());
-            let datanode = Datanode {
-                uuid: name.clone(),
-                name,
-                rack: "/default-rack".to_owned(),
-                host: ip.clone(),
-                ip,
-                transfer_port: port,
-                ipc_port: port,
-            };
-            let call = Register {
-                corrupt: Vec::new(),
-                cluster_id: None,
-                datanode,
-                usage: USAGE,
-                vitals: Default::default(),
-                replicas: replicas(),
-            };
-            Ok(namenode.register(call)?.session)
-        };
-        let sessions = (1..=3).map(register).collect::<Result<_>>()?;
-        // As the server does after each registration.
-        protocol::os::release_free_memory();
+        let register = |call| Ok(namenode.register(call)?.session);
+        let sessions = registrations()
+            .map(register)
+            .into_iter()
+            .collect::<Result<_>>()?;
         let user = User {
             name: "owner".to_owned(),
             groups: Vec::new(),

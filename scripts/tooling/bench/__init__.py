@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from tooling import Failure, howdah, java, note, python, run_steps
-from tooling.bench import jars, jobs, storage, table
+from tooling.bench import jars, jobs, latency, namespace, storage, table
 from tooling.bench.measure import CORES, MIB, Bench
 from tooling.bench.table import Row
 from tooling.cache import CACHE
@@ -25,10 +25,13 @@ _ROWS: dict[str, Callable[[Bench, Path], Iterator[Row]]] = {
     "java-tiny": jars.tiny_job,
     "java-wordcount": jars.word_count,
     "java-sort": jars.secondary_sort,
-    "latency": storage.latency,
+    "latency": latency.latency,
     "transfer": storage.transfer,
     "smallfiles": storage.small_files,
-    "metadata": storage.metadata,
+    "clients": storage.clients,
+    "metadata": namespace.metadata,
+    "namespace": namespace.many_files,
+    "churn": namespace.churn,
 }
 _PEERS = ("hadoop", "spark", "duckdb")
 

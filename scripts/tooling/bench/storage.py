@@ -1,86 +1,28 @@
-"""The rows that set Howdah beside Apache HDFS, each used through its own shell."""
+"""The rows that move files into and out of Howdah and Apache HDFS."""
 
+import getpass
 import os
 import random
 import subprocess
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from tooling import SCRIPTS, apache, java, output
-from tooling.bench import answers, runners
-from tooling.bench.jobs import LOCAL_RUNNER, WORD_COUNT
+from tooling import SCRIPTS, java, output
+from tooling.bench import answers, limits, runners
 from tooling.bench.measure import Bench, agree, amount
-from tooling.bench.table import Row
+from tooling.bench.systems import APACHE, NODES, System, side_by_side
+from tooling.bench.table import Limit, Row
 
-_HOWDAH, _APACHE = "Howdah", "Apache HDFS"
-_NODES = 3
-
-
-@dataclass(frozen=True)
-class _System:
-    """A running file system, and its shell."""
-
-    name: str
-    url: str
-    shell: list[str]
-    environment: Mapping[str, str]
-
-    def dfs(self, *arguments: str | Path) -> str:
-        return output(*self.shell, *arguments, environment=self.environment)
-
-    def cat(self, pattern: str, target: Path) -> None:
-        with target.open("wb") as stdout:
-            command = [*self.shell, "-cat", pattern]
-            subprocess.run(command, env=self.environment, stdout=stdout, check=True)
-
-    def remove(self, path: str) -> None:
-        self.dfs("-rm", "-r", "-f", "-skipTrash", path)
-
-
-def latency(bench: Bench, scratch: Path) -> Iterator[Row]:
-    def start(system: Callable[[], AbstractContextManager[object]]) -> float:
-        begun = time.perf_counter()
-        with system():
-            return time.perf_counter() - begun
-
-    seconds = bench.best(_HOWDAH, partial(start, partial(bench.cluster, _NODES)))
-    row = Row("Start three nodes from nothing", seconds)
-    if "hadoop" in bench.peers:
-        apache.hdfs_classpath()  # Fetches and compiles, off the clock.
-        row.peers[_APACHE] = bench.best(_APACHE, partial(start, partial(apache.cluster, _NODES)))
-    yield row
-
-    text, out = scratch / "two-lines.txt", scratch / "out"
-    text.write_text("Hello World Bye World\nHello Hadoop Goodbye Hadoop\n")
-
-    def listing(system: _System) -> dict[str, float]:
-        system.dfs("-put", text, "/in")
-        return {"`dfs -ls`": bench.time(system.name, lambda: system.dfs("-ls", "/"))}
-
-    yield from _side_by_side(bench, listing)
-
-    with bench.cluster(nodes=1) as cluster:
-        runners.store(cluster, text)
-        row = Row("Word count, two lines", runners.on_howdah(bench, cluster, WORD_COUNT, out))
-    counts = {_HOWDAH: answers.counts(out)}
-    if "hadoop" in bench.peers:
-        row.peers[LOCAL_RUNNER] = runners.on_hadoop(
-            bench, "examples.WordCount", [text, out], text.stat().st_size, out
-        )
-        counts["Hadoop"] = answers.counts(out)
-    agree(counts)
-    yield row
+# A transfer that is this near to a local copy has nothing left to gain.
+_NEAR = 0.8
 
 
 def transfer(bench: Bench, scratch: Path) -> Iterator[Row]:
     file, copy = bench.prose(scratch), scratch / "copy"
     size, original = amount(file.stat().st_size), answers.digest([file])
 
-    def there_and_back(replicas: int, system: _System) -> dict[str, float]:
+    def there_and_back(replicas: int, system: System) -> dict[str, float]:
         timed = partial(bench.time, system.name)
         put = timed(
             lambda: system.dfs("-D", f"dfs.replication={replicas}", "-put", file, "/file"),
@@ -94,29 +36,44 @@ def transfer(bench: Bench, scratch: Path) -> Iterator[Row]:
         what = f"{size}, {'one replica' if replicas == 1 else f'{replicas} replicas'}"
         return {f"put, {what}": put, f"get, {what}": get, f"cat, {what}": cat}
 
-    for replicas in (1, _NODES):
-        put, *reads = _side_by_side(bench, partial(there_and_back, replicas))
-        put.peers["Local copies with fsync"] = _local_copies(bench, file, replicas, scratch)
-        yield from (put, *reads)
+    for replicas in (1, NODES):
+        put, get, cat = side_by_side(bench, partial(there_and_back, replicas), target=3)
+        put.limit = Limit("synced copies", _local_copies(bench, file, replicas, scratch), _NEAR)
+        get.limit = Limit("a copy", _local_copies(bench, file, 1, scratch, sync=False), _NEAR)
+        cat.limit = limits.memory(bench, [file])
+        yield from (put, get, cat)
 
 
-def _local_copies(bench: Bench, file: Path, count: int, scratch: Path) -> float:
-    """What the disk allows a durable write. Apache HDFS does not sync, so it can go faster."""
-    targets = [scratch / f"replica{index}" for index in range(count)]
+def clients(bench: Bench, scratch: Path) -> Iterator[Row]:
+    file, copy = bench.prose(scratch), scratch / "copy"
+    size, original = amount(file.stat().st_size), answers.digest([file])
+    classpath = java.classpath("client", SCRIPTS / "java" / "StreamLoad.java")
 
-    def copy() -> None:
-        dd = ["dd", f"if={file}", "bs=1M", "conv=fsync", "status=none"]
-        for writer in [subprocess.Popen([*dd, f"of={target}"]) for target in targets]:
-            if writer.wait():
-                raise subprocess.CalledProcessError(writer.returncode, writer.args)
+    def work(system: System) -> dict[str, float]:
+        # One round more than asked, because the first warms the JVMs up.
+        arguments: list[str | Path] = [system.url, file, str(bench.repeats + 1)]
+        report = output("java", "-cp", classpath, "StreamLoad", *arguments).splitlines()
+        times = {f"Java client, {way}, {size}": float(took) for way, took in map(str.split, report)}
+        system.remove("/stream")
 
-    def reset() -> None:
-        for target in targets:
-            runners.remove(target)
+        curl = partial(output, "curl", "--silent", "--fail", "--location", "--noproxy", "*")
+        url = f"{system.http}/webhdfs/v1/file?user.name={getpass.getuser()}&op="
+        times[f"WebHDFS, write, {size}"] = bench.time(
+            system.name,
+            lambda: curl("--upload-file", file, f"{url}CREATE"),
+            reset=lambda: system.remove("/file"),
+        )
+        read = partial(curl, f"{url}OPEN", "--output")
+        times[f"WebHDFS, read, {size}"] = bench.time(system.name, lambda: read(os.devnull))
+        read(copy)
+        agree({"the original": original, f"{system.name}'s WebHDFS": answers.digest([copy])})
+        return times
 
-    seconds = bench.time("dd", copy, reset)
-    reset()
-    return seconds
+    rows = side_by_side(bench, work, target=1.5)
+    write = Limit("synced copies", _local_copies(bench, file, NODES, scratch))
+    for row, limit in zip(rows, 2 * [write, limits.memory(bench, [file])], strict=True):
+        row.limit = limit
+        yield row
 
 
 def small_files(bench: Bench, scratch: Path) -> Iterator[Row]:
@@ -127,9 +84,9 @@ def small_files(bench: Bench, scratch: Path) -> Iterator[Row]:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(contents.randbytes(4096))
 
-    def upload(system: _System) -> dict[str, float]:
+    def upload(system: System) -> dict[str, float]:
         # Apache's shell copies one file at a time unless it is told otherwise.
-        threads = ["-t", "16"] if system.name == _APACHE else []
+        threads = ["-t", "16"] if system.name == APACHE else []
         seconds = bench.time(
             system.name,
             lambda: system.dfs("-put", *threads, tree, "/tree"),
@@ -139,45 +96,32 @@ def small_files(bench: Bench, scratch: Path) -> Iterator[Row]:
         agree({"the originals": answers.digest(files), system.name: answers.digest([copy])})
         return {f"put, {count:,} files of 4 KiB": seconds}
 
-    yield from _side_by_side(bench, upload)
+    (row,) = side_by_side(bench, upload, target=10)
+    copies = iter(range(bench.repeats * NODES))
+
+    def copy_trees() -> None:
+        _all_at_once([["cp", "-r", tree, scratch / f"{next(copies)}"] for _ in range(NODES)])
+        os.sync()
+
+    row.limit = Limit("copies, synced once", bench.time("cp", copy_trees))
+    yield row
 
 
-def metadata(bench: Bench, _scratch: Path) -> Iterator[Row]:
-    calls = bench.scaled(20_000)
-    classpath = java.classpath("client", SCRIPTS / "java" / "MetadataLoad.java")
+def _local_copies(bench: Bench, file: Path, count: int, scratch: Path, sync: bool = True) -> float:
+    """What the disk allows. Apache HDFS does not sync its writes, so it could go faster."""
+    targets = [scratch / f"replica{index}" for index in range(count)]
+    dd = ["dd", f"if={file}", "bs=1M", "status=none", *(["conv=fsync"] if sync else [])]
 
-    def load(system: _System) -> dict[str, float]:
-        # One round more than asked, because the first warms the JVMs up.
-        arguments = [system.url, str(calls), str(bench.repeats + 1)]
-        report = output("java", "-cp", classpath, "MetadataLoad", *arguments)
-        lines = map(str.split, report.splitlines())
-        return {f"{call}, {calls:,} calls": float(seconds) for call, seconds in lines}
+    def reset() -> None:
+        for target in targets:
+            runners.remove(target)
 
-    yield from _side_by_side(bench, load)
-
-
-def _side_by_side(bench: Bench, work: Callable[[_System], dict[str, float]]) -> list[Row]:
-    """Does `work` on three nodes of one system, then of the other: a row for each time it took."""
-    with _howdah(bench) as system:
-        rows = [Row(title, seconds) for title, seconds in work(system).items()]
-    if "hadoop" in bench.peers:
-        with _apache() as system:
-            theirs = work(system)
-        for row in rows:
-            row.peers[_APACHE] = theirs[row.work]
-    return rows
+    seconds = bench.time("dd", lambda: _all_at_once([[*dd, f"of={it}"] for it in targets]), reset)
+    reset()
+    return seconds
 
 
-@contextmanager
-def _howdah(bench: Bench) -> Iterator[_System]:
-    with bench.cluster(_NODES) as cluster:
-        shell = [str(cluster.binary), "dfs"]
-        yield _System(_HOWDAH, cluster.status()["fs"], shell, cluster.environment)
-
-
-@contextmanager
-def _apache() -> Iterator[_System]:
-    with apache.cluster(_NODES) as addresses:
-        classpath = os.pathsep.join([addresses.conf, java.classpath("client")])
-        shell = ["java", "-cp", classpath, "org.apache.hadoop.fs.FsShell"]
-        yield _System(_APACHE, addresses.fs, shell, os.environ)
+def _all_at_once(commands: list[list[str | Path]]) -> None:
+    for process in [subprocess.Popen(command) for command in commands]:
+        if process.wait():
+            raise subprocess.CalledProcessError(process.returncode, process.args)

@@ -1,0 +1,67 @@
+"""Howdah and Apache HDFS, three nodes each, behind one interface."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tooling import apache, java, output
+from tooling.bench.measure import Bench
+from tooling.bench.table import Row
+
+HOWDAH, APACHE = "Howdah", "Apache HDFS"
+NODES = 3
+
+
+@dataclass(frozen=True)
+class System:
+    """A running file system, and its shell."""
+
+    name: str
+    url: str
+    http: str
+    shell: list[str]
+    environment: Mapping[str, str]
+
+    def dfs(self, *arguments: str | Path) -> str:
+        return output(*self.shell, *arguments, environment=self.environment)
+
+    def cat(self, pattern: str, target: Path) -> None:
+        with target.open("wb") as stdout:
+            command = [*self.shell, "-cat", pattern]
+            subprocess.run(command, env=self.environment, stdout=stdout, check=True)
+
+    def remove(self, path: str) -> None:
+        self.dfs("-rm", "-r", "-f", "-skipTrash", path)
+
+
+def side_by_side(
+    bench: Bench, work: Callable[[System], dict[str, float]], target: float
+) -> list[Row]:
+    """Does `work` on one system, then on the other: a row for each time it took."""
+    with on_howdah(bench) as system:
+        ours = work(system)
+    rows = [Row(title, seconds, targets={APACHE: target}) for title, seconds in ours.items()]
+    if "hadoop" in bench.peers:
+        with on_apache() as system:
+            theirs = work(system)
+        for row in rows:
+            row.peers[APACHE] = theirs[row.work]
+    return rows
+
+
+@contextmanager
+def on_howdah(bench: Bench) -> Iterator[System]:
+    with bench.cluster(NODES) as cluster:
+        shell, status = [str(cluster.binary), "dfs"], cluster.status()
+        yield System(HOWDAH, status["fs"], status["http"], shell, cluster.environment)
+
+
+@contextmanager
+def on_apache() -> Iterator[System]:
+    with apache.cluster(NODES) as addresses:
+        classpath = os.pathsep.join([addresses.conf, java.classpath("client")])
+        shell = ["java", "-cp", classpath, "org.apache.hadoop.fs.FsShell"]
+        yield System(APACHE, addresses.fs, addresses.http, shell, os.environ)
