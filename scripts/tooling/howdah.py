@@ -47,15 +47,26 @@ class Cluster:
 @contextmanager
 def cluster(binary: Path, nodes: int, settings: Sequence[str] = ()) -> Iterator[Cluster]:
     """Runs an empty cluster on free ports, on its defaults but for `settings` (KEY=VALUE)."""
-    with tempfile.TemporaryDirectory(prefix="howdah-") as folder:
-        # The user's own Hadoop variables would point commands at the user's own cluster.
-        inherited = {key: value for key, value in os.environ.items() if "HADOOP_" not in key}
-        started = Cluster(binary, inherited | {"HOWDAH_DIR": folder})
-        try:
-            started.run("start", "--free-ports", "--nodes", str(nodes), *defines(settings))
-            yield started
-        finally:
-            subprocess.run([binary, "stop"], env=started.environment, capture_output=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="howdah-") as folder,
+        cluster_in(Path(folder), binary, nodes, settings) as started,
+    ):
+        yield started
+
+
+@contextmanager
+def cluster_in(
+    folder: Path, binary: Path, nodes: int, settings: Sequence[str]
+) -> Iterator[Cluster]:
+    """The same, in a folder that the caller has made and will remove."""
+    # The user's own Hadoop variables would point commands at the user's own cluster.
+    inherited = {key: value for key, value in os.environ.items() if "HADOOP_" not in key}
+    started = Cluster(binary, inherited | {"HOWDAH_DIR": str(folder)})
+    try:
+        started.run("start", "--free-ports", "--nodes", str(nodes), *defines(settings))
+        yield started
+    finally:
+        subprocess.run([binary, "stop"], env=started.environment, capture_output=True)
 
 
 def defines(settings: Sequence[str]) -> list[str]:
