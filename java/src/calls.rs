@@ -72,6 +72,9 @@ impl Calls {
                 reply.string(self.submit(client, request)?.to_string());
                 self.submitted.store(true, Relaxed);
             }
+            Tag::Claim => {
+                reply.string(self.claim(request)?);
+            }
             Tag::Report => {
                 let (job, after) = (request.string()?.parse()?, request.number()?);
                 self.write_report(&client.report(job, after.try_into().ok())?, reply);
@@ -103,6 +106,23 @@ impl Calls {
             _ => return Err(wire::garbled()),
         }
         Ok(())
+    }
+
+    /// Claims a new output folder as the jobtracker would, for a job whose own committer must set
+    /// it up before there is a job. Returns the marker's URI.
+    fn claim(&self, mut request: Body<'_>) -> Result<String> {
+        let (user, output) = (request.string()?, request.string()?);
+        let mut settings = self.settings.clone();
+        settings.set(Staging::CLAIM_KEY, "new");
+        let (fs, output) = FileSystems::new(settings.clone(), user).resolve(&output)?;
+        let provisional = JobId {
+            tracker: protocol::now_ms(),
+            number: std::process::id(),
+        };
+        let staging = Staging::plan(fs, &output, provisional, &settings)?;
+        // The refusal says more than a failure to clean up after it would.
+        staging.make().inspect_err(|_| drop(staging.remove()))?;
+        Ok(staging.uri())
     }
 
     fn submit(&self, client: &JobClient, mut request: Body<'_>) -> Result<JobId> {

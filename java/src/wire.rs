@@ -33,7 +33,7 @@ macro_rules! tags {
 
 tags!(
     Task, Records, Taken, Mapped, Combine, Combined, Pull, Progress, Done, Failed, Submit, Report,
-    Kill, List, Trackers, Attempts
+    Kill, List, Trackers, Attempts, Claim
 );
 
 /// A message being written, after room for its header.

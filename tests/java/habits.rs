@@ -43,6 +43,7 @@ fn unusual_values_and_committers_work() {
 
     habit(&cluster, "", "elsewhere", "in").ok();
     assert_eq!(cluster.cat("elsewhere/today/part-*"), b"a\t1\n");
+    assert!(!crate::exists(&cluster, "elsewhere/_temporary"));
 
     // Its first key starts as a UTF-16 file does.
     habit(&cluster, "", "binary", "in").ok();
@@ -51,12 +52,16 @@ fn unusual_values_and_committers_work() {
 }
 
 #[test]
-fn a_failed_job_with_its_own_committer_spares_finished_output() {
+fn a_job_with_its_own_committer_claims_its_folder_and_spares_anothers() {
     let cluster = prepared(1);
     cluster.put("in", "a\n");
-    let once = "-D mapreduce.map.maxattempts=1";
-    assert_ne!(habit(&cluster, once, "overtaken", "in").code, 0);
-    assert_eq!(cluster.cat("overtaken/_SUCCESS"), b"");
+    habit(&cluster, "", "raced", "in").fails("raced already exists");
+    habit(&cluster, "", "overtaken", "in").fails("was removed while the job ran");
+    let left = cluster.howdah(["dfs", "-ls", "-R", "-C"]).ok();
+    assert_eq!(
+        left,
+        "in\novertaken\novertaken/_SUCCESS\nraced\nraced/theirs\n"
+    );
 }
 
 #[test]

@@ -3,7 +3,6 @@ package howdah;
 import java.io.IOException;
 import java.util.List;
 import java.util.Objects;
-import org.apache.hadoop.fs.FileAlreadyExistsException;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.FileOutputFormat;
@@ -37,6 +36,8 @@ final class JobCommit {
   private final JobConf conf;
   private final OutputCommitter committer;
   private final JobContextImpl context;
+  /** Shows that the output folder is this job's. Null if the driver has claimed none. */
+  private Path marker;
 
   JobCommit(JobConf conf, JobID id) throws IOException, InterruptedException, ClassNotFoundException {
     this.conf = conf;
@@ -62,7 +63,7 @@ final class JobCommit {
   }
 
   boolean isByJobtracker() {
-    return isStock() && output != null && List.of("hdfs", "file").contains(output.toUri().getScheme());
+    return isStock() && isClaimable();
   }
 
   boolean isByDriver() {
@@ -70,31 +71,51 @@ final class JobCommit {
     return !isIdle && !isByJobtracker();
   }
 
+  /** Claims a new output folder, so that of two jobs that race for it one is refused. */
   void setUp() throws IOException {
-    committer.setupJob(context);
+    if (isClaimable() && !existed) {
+      marker = new Path(Howdah.call(Link.Tag.CLAIM, Link.message().string(conf.getUser()).string(output.toString())).string());
+    }
+    try {
+      committer.setupJob(context);
+    } catch (IOException | RuntimeException failure) {
+      end(JobStatus.State.FAILED);
+      throw failure;
+    }
   }
 
   /** Commits a job that succeeded. Aborts any other, and one whose commit fails. */
   void end(JobStatus.State state) throws IOException {
-    // Nothing arbitrates between committers of the user's own, but finished output must stay.
-    if (output != null && !existed
-        && output.getFileSystem(conf).exists(new Path(output, FileOutputCommitter.SUCCEEDED_FILE_NAME))) {
-      throw new FileAlreadyExistsException("Output directory " + output + " already exists");
+    FileSystem fs = marker == null ? null : output.getFileSystem(conf);
+    if (fs != null && !fs.exists(marker)) {
+      // Whatever is there now is another job's.
+      throw new IOException(output + " was removed while the job ran");
     }
+    boolean isOurs = fs != null;
     boolean committed = false;
     try {
       if (state == JobStatus.State.SUCCEEDED) {
+        // A committer must find only what its job wrote: it may rename another folder to this one.
+        isOurs = isOurs && !(removeIfEmpty(fs, marker) && removeIfEmpty(fs, marker.getParent()) && removeIfEmpty(fs, output));
         committer.commitJob(context);
         committed = true;
       }
     } finally {
       if (!committed) {
         committer.abortJob(context, state == JobStatus.State.KILLED ? state : JobStatus.State.FAILED);
-        if (output != null && !existed) {
-          output.getFileSystem(conf).delete(output, true);
+        if (isOurs) {
+          fs.delete(output, true);
         }
       }
     }
+  }
+
+  private static boolean removeIfEmpty(FileSystem fs, Path folder) throws IOException {
+    return !fs.listStatusIterator(folder).hasNext() && fs.delete(folder, false);
+  }
+
+  private boolean isClaimable() {
+    return output != null && List.of("hdfs", "file").contains(output.toUri().getScheme());
   }
 
   private boolean isStock() {

@@ -10,7 +10,7 @@ final class Link {
   /** Its order is that of {@code Tag} in wire.rs. */
   enum Tag {
     TASK, RECORDS, TAKEN, MAPPED, COMBINE, COMBINED, PULL, PROGRESS, DONE, FAILED,
-    SUBMIT, REPORT, KILL, LIST, TRACKERS, ATTEMPTS
+    SUBMIT, REPORT, KILL, LIST, TRACKERS, ATTEMPTS, CLAIM
   }
 
   private static final Tag[] TAGS = Tag.values();

@@ -63,8 +63,9 @@ public class Habits extends Driver {
         }
         case "serializable" -> context.write(line, new Note(line.toString()));
         case "overtaken" -> {
-          // As if another job had finished in the same folder.
+          // As if the folder had been removed, and another job had finished in its place.
           Path mark = new Path(TextOutputFormat.getOutputPath(context), "_SUCCESS");
+          mark.getFileSystem(context.getConfiguration()).delete(mark.getParent(), true);
           mark.getFileSystem(context.getConfiguration()).create(mark).close();
           throw new IOException("lost the race");
         }
@@ -111,6 +112,16 @@ public class Habits extends Driver {
     }
   }
 
+  /** Another job takes the folder just after the checks, which is when a driver asks for this. */
+  public static class Raced extends Elsewhere {
+    @Override
+    public OutputCommitter getOutputCommitter(TaskAttemptContext context) throws IOException {
+      Path theirs = new Path(getOutputPath(context), "theirs");
+      theirs.getFileSystem(context.getConfiguration()).create(theirs).close();
+      return super.getOutputCommitter(context);
+    }
+  }
+
   @Override
   protected void configure(Job job, String[] args) {
     job.getConfiguration().set("habit", args[0]);
@@ -131,6 +142,7 @@ public class Habits extends Driver {
         WordCount.counting(job);
         job.setOutputFormatClass(Elsewhere.class);
       }
+      case "raced" -> job.setOutputFormatClass(Raced.class);
       case "overtaken" -> job.setOutputFormatClass(Elsewhere.class);
       case "ponder" -> {
         job.setMapperClass(WordCount.Tokenizer.class);
