@@ -29,6 +29,7 @@ impl Namenode {
         let id = self.existing_file(user, &call.src)?;
         if self.namespace.file(id).writer.is_some() {
             self.require(user, id, WRITE)?;
+            self.require_not_stranded(id)?;
             self.take_over(id);
         }
         Ok(Outcome {
@@ -126,6 +127,7 @@ impl Namenode {
             let (path, host) = (this.namespace.path(id), &user.host);
             format!("Failed to {operation} {path} for {client} on {host} because {reason}")
         };
+        self.require_not_stranded(id)?;
         let holder = self
             .namespace
             .file(id)

@@ -3,6 +3,10 @@
 //! Both settle the last block in two steps, under a new stamp. The datanodes of its pipeline freeze
 //! their replicas and say how long they are. Those that have the chosen length are then cut to it,
 //! and the first to report back closes the file. An attempt that stalls is replaced by another.
+//!
+//! Only the pipeline knows how long its block is, so however long that is away, the file is not
+//! closed without it. Once it is retired the file is *stranded*, and says so. Then it takes a
+//! person to give the block up, by truncating the file or by decommissioning those datanodes.
 
 use std::collections::BTreeMap;
 
@@ -43,13 +47,17 @@ impl Namenode {
     pub fn truncate(&mut self, origin: Origin, call: &Truncate) -> Result<Outcome> {
         let (user, length) = (origin.user, call.new_length);
         let done = self.once(origin, |this| {
-this.require_writable("truncate for", &call.src)?;
+            this.require_writable("truncate for", &call.src)?;
             if length.cast_signed() < 0 {
                 let length = length.cast_signed();
                 return Err(Error::invalid(format!("Cannot truncate to a negative file size: {length}.")));
             }
             let id = this.existing_file(user, &call.src)?;
             this.require(user, id, WRITE)?;
+            if this.stranded_after(id).is_some_and(|safe| length <= safe) {
+                this.drop_last_block(id);
+                this.close(id);
+            }
             this.require_closed(id, "TRUNCATE_FILE", user, &call.client_name)?;
             match this.namespace.file(id).length {
                 current if current < length => Err(Error::invalid(format!(
@@ -79,6 +87,18 @@ this.require_writable("truncate for", &call.src)?;
             }
             _ => {}
         }
+    }
+
+    /// Refuses a stranded file, for which asking again would be in vain.
+    pub(super) fn require_not_stranded(&self, id: InodeId) -> Result<()> {
+        let Some(safe) = self.stranded_after(id) else {
+            return Ok(());
+        };
+        let path = self.namespace.path(id);
+        Err(Error::other(format!(
+            "{path} cannot be closed: its last block is on datanodes or disks that are gone. Bring \
+             one back, or give that block up by truncating the file to {safe} bytes."
+        )))
     }
 
     /// Starts an attempt for each file that needs one, and moves on those that have timed out.
@@ -182,6 +202,30 @@ this.require_writable("truncate for", &call.src)?;
         Ok(cut.is_none())
     }
 
+    /// How many bytes come before a stranded file's last block.
+    fn stranded_after(&self, id: InodeId) -> Option<u64> {
+        let file = self.namespace.file(id);
+        let (last, pipeline) = file.open_block()?;
+        let is_taken_over = !matches!(file.writer.as_ref()?.holder, Holder::Client { .. });
+        let has_nothing =
+            |node: &NodeId| match self.recoveries.get(&last).map(|attempt| &attempt.step) {
+                Some(Step::Freezing { asked, answers }) => {
+                    answers.len() == asked.len() && answers.contains_key(node)
+                }
+                _ => false,
+            };
+        let is_no_help =
+            |node: &NodeId| self.namespace.standing(*node).is_retired || has_nothing(node);
+        let is_stranded = is_taken_over && pipeline.iter().all(is_no_help);
+        is_stranded.then(|| file.length - self.namespace.block(last).length)
+    }
+
+    /// Whether an operator has taken a datanode out of service, and it has stayed away.
+    fn is_written_off(&self, node: NodeId) -> bool {
+        let standing = self.namespace.standing(node);
+        standing.is_leaving && standing.is_retired
+    }
+
     fn attempt_recovery(&mut self, file: InodeId) {
         let (Block { id, .. }, pipeline) = self.block_in_recovery(file);
         // Only the pipeline has all that a writer sent, but any replica can be truncated.
@@ -190,7 +234,11 @@ this.require_writable("truncate for", &call.src)?;
         } else {
             self.live_among(pipeline)
         };
-        if asked.is_empty() || (asked.len() < pipeline.len() && self.is_awaiting_datanodes()) {
+        let is_hopeless = !self.namespace.file(file).is_truncating()
+            && pipeline.iter().all(|&node| self.is_written_off(node));
+        if (asked.is_empty() && !is_hopeless)
+            || (asked.len() < pipeline.len() && self.is_awaiting_datanodes())
+        {
             self.recoveries.remove(&id);
             return;
         }
@@ -217,6 +265,9 @@ this.require_writable("truncate for", &call.src)?;
                 step,
             },
         );
+        if is_hopeless {
+            self.cut_replicas(id, true);
+        }
     }
 
     /// Chooses the block's length from the answers so far, and says whether they sufficed.
@@ -240,11 +291,12 @@ this.require_writable("truncate for", &call.src)?;
             .iter()
             .filter_map(|(&node, replica)| Some((node, replica.filter(is_usable)?)));
         let (nodes, replicas): (Vec<_>, Vec<_>) = usable.unzip();
-        // A disk that has failed may come back with the replica, as a datanode may.
-        let is_sure = |(&node, replica): (_, &Option<_>)| {
-            replica.is_some() || !self.blocks.nodes[node].has_failed_disk()
+        let is_accounted_for = |&node: &NodeId| match answers.get(&node) {
+            // A disk that has failed may come back with the replica, as a datanode may.
+            Some(replica) => replica.is_some() || !self.blocks.nodes[node].has_failed_disk(),
+            None => self.is_written_off(node),
         };
-        let whole_pipeline = answers.len() == pipeline.len() && answers.iter().all(is_sure);
+        let whole_pipeline = pipeline.iter().all(is_accounted_for);
 
         let length = match agreed_length(&replicas) {
             Some(_) if is_truncation => block.length,

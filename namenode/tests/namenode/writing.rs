@@ -159,6 +159,47 @@ fn recovery_waits_for_the_only_datanode_rather_than_drop_its_bytes() {
     assert_eq!(cluster.cat("/f"), b"flushed");
 }
 
+/// A file of one block and three bytes, whose writer and last datanode left long ago.
+fn stranded() -> (Cluster, usize) {
+    let mut cluster = Cluster::start(2);
+    let mut writer = Writer::create(&mut cluster, "/f", 1).unwrap();
+    writer.write(&mut cluster, b"01234567end").unwrap();
+    cluster.nodes[writer.pipeline[0]].kill();
+    cluster.wait(1300);
+    assert_fails(
+        Writer::append(&mut cluster, "/f"),
+        Io,
+        "truncating the file to 8 bytes",
+    );
+    (cluster, writer.pipeline[0])
+}
+
+#[test]
+fn a_stranded_file_is_whole_when_its_datanode_returns() {
+    let (mut cluster, node) = stranded();
+    assert_fails(cluster.truncate("/f", 9), Io, "cannot be closed");
+    cluster.nodes[node].is_up = true;
+    cluster.settle();
+    assert!(recover(&mut cluster, "/f"));
+    assert_eq!(cluster.cat("/f"), b"01234567end");
+}
+
+#[test]
+fn a_stranded_file_is_closed_by_truncating_it_or_decommissioning_its_datanode() {
+    for truncates in [true, false] {
+        let (mut cluster, node) = stranded();
+        match truncates {
+            true => assert_eq!(cluster.truncate("/f", 8), Ok(true)),
+            false => cluster.decommission(node, true).unwrap(),
+        }
+        cluster.wait(1);
+        cluster.restart_namenode();
+        cluster.settle();
+        assert!(recover(&mut cluster, "/f"));
+        assert_eq!(cluster.cat("/f"), b"01234567");
+    }
+}
+
 #[test]
 fn recovery_passes_over_a_replica_that_a_power_cut_shortened() {
     let mut cluster = Cluster::start(3);
