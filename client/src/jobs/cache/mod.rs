@@ -129,8 +129,7 @@ impl FileCache {
             fs::rename(packed, &entry)?;
         } else {
             file.rewind()?;
-            let damaged = |error| Error::invalid(format!("cannot unpack the archive: {error}"));
-            unpack(file, kind, &unpacked).map_err(damaged)?;
+            unpack(file, kind, &unpacked).map_err(cannot_unpack)?;
             fs::rename(unpacked, &entry)?;
         }
         Ok(entry)
@@ -221,6 +220,15 @@ fn unpack(archive: File, kind: ShippedKind, into: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A damaged archive would fail on every node, and so fails its job. A full disk is this node's.
+fn cannot_unpack(error: io::Error) -> Error {
+    let message = format!("cannot unpack the archive: {error}");
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::other(message),
+        _ => Error::invalid(message),
+    }
 }
 
 #[cfg(test)]

@@ -38,16 +38,22 @@ impl Machine {
     }
 }
 
-/// A tar of files, or of symbolic links where the text starts with `->`. Names go in unchecked.
+/// A tar of files, or of symbolic and hard links where the text starts with `->` and `=>`. Names go
+/// in unchecked.
 fn tar_of(entries: &[(&str, &str)]) -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());
     for (name, mut text) in entries.iter().copied() {
         let mut header = tar::Header::new_gnu();
         header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
-        if let Some(target) = text.strip_prefix("->") {
-            header.set_entry_type(tar::EntryType::Symlink);
-            header.set_link_name(target).unwrap();
-            text = "";
+        for (arrow, kind) in [
+            ("->", tar::EntryType::Symlink),
+            ("=>", tar::EntryType::Link),
+        ] {
+            if let Some(target) = text.strip_prefix(arrow) {
+                header.set_entry_type(kind);
+                header.set_link_name_literal(target).unwrap();
+                text = "";
+            }
         }
         header.set_mode(0o644);
         header.set_size(text.len() as u64);
@@ -57,11 +63,18 @@ fn tar_of(entries: &[(&str, &str)]) -> Vec<u8> {
     tar.into_inner().unwrap()
 }
 
-fn zip_of(name: &str, text: &str) -> Vec<u8> {
+/// The same as a zip, which has no hard links.
+fn zip_of(entries: &[(&str, &str)]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
-    zip.start_file(name, zip::write::SimpleFileOptions::default())
-        .unwrap();
-    zip.write_all(text.as_bytes()).unwrap();
+    let options = zip::write::SimpleFileOptions::default();
+    for (name, text) in entries.iter().copied() {
+        if let Some(target) = text.strip_prefix("->") {
+            zip.add_symlink(name, target, options).unwrap();
+        } else {
+            zip.start_file(name, options).unwrap();
+            zip.write_all(text.as_bytes()).unwrap();
+        }
+    }
     zip.finish().unwrap().into_inner()
 }
 
@@ -70,7 +83,7 @@ fn files_folders_and_archives_appear_under_their_names() {
     let machine = Machine::new();
     machine.write("m.py", "script");
     machine.write("lib/deep/x", "in a folder");
-    machine.write("a.zip", zip_of("z", "zipped"));
+    machine.write("a.zip", zip_of(&[("z", "zipped")]));
     let mut gzip = formats::Encoder::new(Some(Codec::Gzip), Vec::new()).unwrap();
     gzip.write_all(&tar_of(&[("t", "tarred")])).unwrap();
     machine.write("b.tgz", gzip.finish().unwrap());
@@ -90,14 +103,43 @@ fn files_folders_and_archives_appear_under_their_names() {
 #[test]
 fn archives_cannot_write_outside_their_folder() {
     let machine = Machine::new();
-    let root = format!("->{}", machine.0.path().display());
-    machine.write("up.tar", tar_of(&[("../../../escaped", "x")]));
-    machine.write("link.tar", tar_of(&[("l", &root), ("l/escaped", "x")]));
-    machine.write("up.zip", zip_of("../../../escaped", "x"));
-    for archive in ["up.tar", "link.tar", "up.zip"] {
-        let _refused_or_skipped = machine.ship(&[], &[archive]);
-        assert!(!machine.path("escaped").exists(), "{archive}");
+    machine.write("victim", "mine");
+    let mode = || machine.path("victim").metadata().unwrap().permissions();
+    let (root, before) = (machine.0.path().display(), mode());
+    let [absolute, to_root, to_victim, hard] = [
+        format!("{root}/escaped"),
+        format!("->{root}"),
+        format!("->{root}/victim"),
+        format!("=>{root}/victim"),
+    ];
+    // An archive is unpacked three levels below the machine's folder.
+    let escapes: [&[(&str, &str)]; 9] = [
+        &[("../../../escaped", "x")],
+        &[(&absolute, "x")],
+        &[("l", &to_root), ("l/escaped", "x")],
+        &[("l", "->../../.."), ("l/victim", "x")],
+        &[("l", &to_victim), ("./l", "x")],
+        &[("l", &to_victim)],
+        &[("h", &hard)],
+        &[("h", "=>../../../victim")],
+        &[("l", &to_root), ("h", "=>l/victim")],
+    ];
+    for (number, entries) in escapes.into_iter().enumerate() {
+        for (suffix, bytes) in [("tar", tar_of(entries)), ("zip", zip_of(entries))] {
+            let archive = format!("{number}.{suffix}");
+            machine.write(&archive, bytes);
+            let _refused_or_skipped = machine.ship(&[], &[&archive]);
+            assert!(!machine.path("escaped").exists(), "{archive}");
+            let victim = (machine.read("victim"), mode());
+            assert_eq!(victim, ("mine".into(), before.clone()), "{archive}");
+        }
     }
+}
+
+#[test]
+fn a_full_disk_is_not_blamed_on_the_archive() {
+    let error = cannot_unpack(fs::write("/dev/full", "x").unwrap_err());
+    assert!(!protocol::jobs::worker::Failure::from(error).fatal);
 }
 
 #[test]
