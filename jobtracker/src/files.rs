@@ -1,6 +1,6 @@
 //! Shipped programs and files, each stored as it came, under the digest of its bytes.
 //!
-//! Nothing is synced: whoever relies on a file checks its digest first.
+//! A job outlives a power cut, so its files are synced before it is recorded.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -33,12 +33,16 @@ impl FileStore {
         File::open(self.path(digest)?).context(|| format!("the shipped file {digest}"))
     }
 
-    /// Marks a file as just used, and fails if it is not here.
-    pub fn keep(&self, digest: &str) -> Result<()> {
-        Ok(self.read(digest)?.set_modified(SystemTime::now())?)
+    /// Makes sure that a new job's files are here, and that a power cut leaves them here.
+    pub fn secure<'a>(&self, digests: impl Iterator<Item = &'a str>) -> Result<()> {
+        let kept: Vec<()> = digests.map(|it| self.keep(it)).collect::<Result<_>>()?;
+        if kept.is_empty() {
+            return Ok(());
+        }
+        disk::sync_dir(&self.dir)
     }
 
-    /// Like [`Self::keep`], and also fails if the file has rotted, so that it is sent again.
+    /// Fails if a file is not here or has rotted, so that it is sent again.
     pub fn verify(&self, digest: &str) -> Result<()> {
         self.keep(digest)?;
         copy_verified(self.read(digest)?, &mut io::sink(), digest)
@@ -49,9 +53,15 @@ impl FileStore {
         let path = self.path(digest)?;
         let mut file = NamedTempFile::new_in(&self.dir)?;
         copy_verified(bytes, file.as_file_mut(), digest)?;
+        file.as_file().sync_data()?;
         file.persist(path).map_err(|failed| failed.error)?;
         let spare = |name: &str, age| age < GRACE || in_use.contains(name);
         prune(&self.dir, MAX_BYTES, MAX_FILES, spare)
+    }
+
+    /// Marks a file as just used, and fails if it is not here.
+    fn keep(&self, digest: &str) -> Result<()> {
+        Ok(self.read(digest)?.set_modified(SystemTime::now())?)
     }
 
     fn path(&self, digest: &str) -> Result<PathBuf> {

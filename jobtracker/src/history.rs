@@ -68,9 +68,8 @@ impl History {
             capacity: usize::max(capacity, 1),
             ended: Mutex::default(),
         };
-        let mut unfinished = Vec::new();
-        // Recovery writes in this directory, and must meet each job once.
-        for entry in fs::read_dir(dir)?.collect::<Vec<_>>() {
+        let mut unfinished: Vec<Record> = Vec::new();
+        for entry in fs::read_dir(dir)? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
             let Ok(job) = name.parse() else {
@@ -83,6 +82,14 @@ impl History {
                 Ok(record) => unfinished.extend(record),
                 Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
                 Err(error) => tracing::warn!(%error, "skipping a job's history"),
+            }
+        }
+        // On disk before any attempt starts, so that no two attempts ever share a number. Without
+        // room for that the start fails, or the job would be unknown to the client that waits.
+        for record in &mut unfinished {
+            if record.summary.report.state == JobState::Running {
+                record.summary.restarts += 1;
+                history.save(record)?;
             }
         }
         Ok((history, unfinished))
@@ -138,13 +145,7 @@ impl History {
                 return Ok(None);
             }
         }
-        let mut record = self.load(job)?;
-        if summary.report.state == JobState::Running {
-            // On disk before any attempt starts, so that no two attempts ever share a number.
-            record.summary.restarts += 1;
-            self.save(&record)?;
-        }
-        Ok(Some(record))
+        self.load(job).map(Some)
     }
 
     fn read_summary(&self, job: JobId) -> Result<(Summary, impl Read)> {

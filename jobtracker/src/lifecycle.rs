@@ -11,15 +11,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use client::fs::FileSystems;
-use client::jobs::Staging;
+use client::jobs::{Staging, TaskLimits};
 use protocol::control::blocking;
 use protocol::jobs::calls::Submit;
 use protocol::jobs::{
     AttemptId, Counters, JobDetails, JobFailure, JobId, JobReport, JobSpec, JobState, MAX_MAPS,
     MAX_REDUCERS, PhaseReport, ShippedFile,
 };
-use protocol::{Error, ErrorKind, Result};
-use tokio::sync::oneshot;
+use protocol::{Context, Error, ErrorKind, Result};
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{Instant, sleep};
 
 use crate::history::{Record, Summary};
 use crate::scheduler::{Event, Limits, Submission};
@@ -58,6 +59,8 @@ pub fn take_up(tracker: Shared, mut record: Record) {
             ..record.summary.report.clone()
         },
         needs_sweep: false,
+        is_held_up: false,
+        killed: Arc::default(),
         revised: Arc::default(),
         map_finished: Arc::default(),
         finish: Some(finish),
@@ -128,12 +131,12 @@ async fn admit(tracker: &Shared, submit: Submit) -> Result<Record> {
     }
     ShippedFile::check_links(&spec.files)?;
     Limits::of(&spec.settings)?;
-    client::jobs::TaskLimits::of(&spec.settings)?;
+    TaskLimits::of(&spec.settings)?;
     let (tracker, id) = (tracker.clone(), tracker.next_job_id());
     let mut record = first_record(id, submit, tracker.now_ms());
     blocking(move || {
         let spec = &record.details.spec;
-        spec.digests().try_for_each(|it| tracker.files.keep(it))?;
+        tracker.files.secure(spec.digests())?;
         let staging = spec.output.as_ref().map(|output| {
             let (fs, path) = file_systems(spec).resolve(output)?;
             Staging::plan(fs, &path, id, &spec.settings)
@@ -158,15 +161,12 @@ async fn admit(tracker: &Shared, submit: Submit) -> Result<Record> {
     .await
 }
 
-/// Publishes a job that has succeeded, for which the namenode may have to come back first, and
-/// puts any job in the history.
+/// Publishes a job that has succeeded, and puts any job in the history.
 async fn conclude(tracker: &Shared, mut record: Record, winners: Vec<AttemptId>) {
-    if record.summary.report.state == JobState::Succeeded {
-        let (tracker, mut record_so_far) = (tracker.clone(), record.clone());
-        let published = patiently(move || publish(&tracker, &mut record_so_far, &winners));
-        if let Err(error) = published.await {
-            fail(&mut record.summary.report, error);
-        }
+    if record.summary.report.state == JobState::Succeeded
+        && let Err(error) = publish_when_possible(tracker, &mut record, winners.into()).await
+    {
+        fail(&mut record.summary.report, error);
     }
     record.summary.publishing = None;
     let tracker = tracker.clone();
@@ -187,6 +187,60 @@ async fn conclude(tracker: &Shared, mut record: Record, winners: Vec<AttemptId>)
     if let Err(error) = ended.await {
         tracing::warn!(%error, "cannot end a job");
     }
+}
+
+/// Waits for a namenode that is down or takes no changes, until the job is killed or has waited
+/// long enough.
+async fn publish_when_possible(
+    tracker: &Shared,
+    record: &mut Record,
+    winners: Arc<[AttemptId]>,
+) -> Result<()> {
+    let patience = TaskLimits::of(&record.details.spec.settings)?.outage;
+    let deadline = Instant::now() + patience;
+    let mut pause = FIRST_RETRY;
+    loop {
+        pause = SLOWEST_RETRY.min(pause * 2);
+        let (shared, mut tried, winners) = (tracker.clone(), record.clone(), winners.clone());
+        let published;
+        (published, *record) =
+            blocking(move || Ok((publish(&shared, &mut tried, &winners), tried))).await?;
+        let error = match published {
+            Err(error) if is_passing(&error) => error,
+            published => return published,
+        };
+        let report = &mut record.summary.report;
+        let killed = hold_up(tracker, report.id, &error);
+        let gave_up = tokio::select! {
+            () = sleep(pause) => match Instant::now() < deadline {
+                true => continue,
+                false => Err(error).context(|| format!("waited {patience:?} to publish the output")),
+            },
+            () = killed.notified() => {
+                report.state = JobState::Killed;
+                Ok(())
+            }
+        };
+        // The last step may have been taken, and only its answer lost.
+        if record.summary.publishing.is_some() {
+            let doubt = "The job ended as it published its output, which is either whole or absent";
+            report.notes.push(doubt.to_owned());
+        }
+        return gave_up;
+    }
+}
+
+/// Shows that a job waits for the namenode, and returns the signal that it has been killed.
+fn hold_up(tracker: &JobTracker, job: JobId, error: &Error) -> Arc<Notify> {
+    let mut state = tracker.state.lock();
+    let Some(running) = state.jobs.get_mut(&job) else {
+        return Arc::default();
+    };
+    if !std::mem::replace(&mut running.is_held_up, true) {
+        tracing::warn!(%job, %error, "waiting for the namenode");
+        running.revised.notify_waiters();
+    }
+    running.killed.clone()
 }
 
 fn publish(tracker: &JobTracker, record: &mut Record, winners: &[AttemptId]) -> Result<()> {
@@ -243,7 +297,7 @@ async fn patiently(mut work: impl FnMut() -> Result<()> + Send + 'static) -> Res
             }
             result => return result,
         }
-        tokio::time::sleep(pause).await;
+        sleep(pause).await;
         pause = SLOWEST_RETRY.min(pause * 2);
     }
 }

@@ -92,7 +92,11 @@ async fn list_trackers(tracker: Shared, _: ListTrackers) -> Result<Vec<TrackerRe
 }
 
 async fn kill_job(tracker: Shared, KillJob(job): KillJob) -> Result<()> {
-    tracker.handle(&mut tracker.state.lock(), Event::Kill(job));
+    let mut state = tracker.state.lock();
+    tracker.handle(&mut state, Event::Kill(job));
+    if let Some(running) = state.jobs.get(&job) {
+        running.killed.notify_one();
+    }
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use protocol::jobs::tracker::{Order, Register, Session};
-use protocol::jobs::{JobId, JobReport, JobSpec};
+use protocol::jobs::{JobId, JobReport, JobSpec, Wait};
 use protocol::trust::Secret;
 use protocol::{Error, ErrorKind, Result, Settings, control};
 use tokio::sync::{Notify, oneshot};
@@ -47,6 +47,9 @@ pub struct RunningJob {
     pub recorded: JobReport,
     /// Whether to remove its staging folder once more, after it has ended.
     pub needs_sweep: bool,
+    /// Whether its publication waits for the namenode, which `killed` cuts short.
+    pub is_held_up: bool,
+    pub killed: Arc<Notify>,
     pub revised: Arc<Notify>,
     pub map_finished: Arc<Notify>,
     pub finish: Option<oneshot::Sender<Box<Outcome>>>,
@@ -165,8 +168,13 @@ impl JobTracker {
 impl State {
     /// A running job at a glance.
     pub fn report(&self, job: JobId) -> Option<JobReport> {
-        let recorded = || Some(self.jobs.get(&job)?.recorded.clone());
-        self.scheduler.report(job).or_else(recorded)
+        let running = self.jobs.get(&job)?;
+        let report = self.scheduler.report(job);
+        let mut report = report.unwrap_or_else(|| running.recorded.clone());
+        if running.is_held_up {
+            (report.waiting, report.revision) = (Some(Wait::Namenode), report.revision + 1);
+        }
+        Some(report)
     }
 
     pub fn mailbox(&mut self, session: Session) -> Result<&mut Mailbox> {

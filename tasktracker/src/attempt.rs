@@ -11,8 +11,6 @@ use protocol::net;
 use crate::TaskTracker;
 use crate::session::OpenJob;
 
-/// How long a failed attempt keeps its slot for a namenode that is down.
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
 const RETRY_PERIOD: Duration = Duration::from_millis(250);
 
 /// Runs an attempt, and tells of it until it is over.
@@ -25,12 +23,13 @@ pub fn run(
 ) {
     let attempt = assignment.attempt;
     let namenodes = namenodes(&assignment);
+    let patience = TaskLimits::of(&job.spec.settings).map_or(Duration::ZERO, |it| it.outage);
     let ended = run_in_worker(tracker, job, assignment, kill, &tell);
     let (progress, failure) = ended.unwrap_or_else(|failure| (Progress::default(), Some(failure)));
     let succeeded = failure.is_none();
     // The next task can be on its way while this one is cleared up.
     tell(match failure {
-        Some(failure) if !failure.fatal && outlasts_outage(&namenodes, kill) => {
+        Some(failure) if !failure.fatal && outlasts_outage(&namenodes, patience, kill) => {
             Update::Interrupted(format!("the namenode was down: {}", failure.message))
         }
         failure => Update::Ended(progress, failure),
@@ -84,9 +83,9 @@ fn namenodes(assignment: &Assignment) -> Vec<String> {
 
 /// Says whether one of `namenodes` was down, once it is back. Every retry would fail meanwhile,
 /// whatever language the task is in, and use up its attempts in a moment.
-fn outlasts_outage(namenodes: &[String], kill: &KillSwitch) -> bool {
+fn outlasts_outage(namenodes: &[String], patience: Duration, kill: &KillSwitch) -> bool {
     let (started, mut was_down) = (Instant::now(), false);
-    while !kill.is_pulled() && started.elapsed() < PATIENCE {
+    while !kill.is_pulled() && started.elapsed() < patience {
         if namenodes.iter().all(|address| net::dial(address).is_ok()) {
             return was_down;
         }

@@ -118,11 +118,11 @@ impl TaskTracker {
 
     async fn keep_tidy(self: Arc<Self>) {
         loop {
-            tokio::time::sleep(TIDY_PERIOD).await;
             let tracker = self.clone();
             if let Err(error) = control::blocking(move || tracker.tidy()).await {
                 tracing::warn!(%error, "cannot tidy up");
             }
+            tokio::time::sleep(TIDY_PERIOD).await;
         }
     }
 

@@ -1,5 +1,6 @@
 //! The jobtracker and tasktrackers, through the real binary.
 
+mod bounds;
 mod commit;
 #[path = "../common/mod.rs"]
 mod common;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use client::jobs::JobClient;
-use protocol::jobs::{AttemptState, JobState};
+use protocol::jobs::{AttemptState, JobState, Wait};
 use rustix::process::Signal;
 
 use crate::common::{Cluster, HOWDAH, wait_until};
@@ -24,9 +24,9 @@ fn staging_folders(cluster: &Cluster) -> Vec<String> {
 }
 
 /// A job whose one task has succeeded, and whose publication safe mode holds up.
-fn stuck_publishing(cluster: &Cluster) -> Background {
+fn stuck_publishing(cluster: &Cluster, more: &[&str]) -> Background {
     let gate = Gate::new(cluster, "gate");
-    let args = ["-mapper", "cat", "-reducer", &gate.command];
+    let args = [more, &["-mapper", "cat", "-reducer", &gate.command]].concat();
     let running = Background::start(cluster, &job("/out", &args));
     gate.arrival("r_000000_0");
     let [jobtracker, tasktracker] =
@@ -106,7 +106,7 @@ fn tasks_wait_for_the_namenode_without_using_up_their_attempts() {
 #[test]
 fn publishing_waits_for_the_namenode() {
     let (cluster, _) = small_cluster(1);
-    let running = stuck_publishing(&cluster);
+    let running = stuck_publishing(&cluster, &[]);
     cluster.daemons("namenode")[0].kill();
     cluster.howdah(["start"]).ok();
     cluster.howdah(["dfsadmin", "-safemode", "leave"]).ok();
@@ -114,10 +114,34 @@ fn publishing_waits_for_the_namenode() {
 }
 
 #[test]
+fn a_job_that_waits_to_publish_says_so_and_can_be_killed() {
+    let (cluster, jobs) = small_cluster(1);
+    let running = stuck_publishing(&cluster, &[]);
+    cluster.daemons("namenode")[0].kill();
+    let waiting = jobs.status(running.id).unwrap().waiting;
+    assert_eq!(waiting, Some(Wait::Namenode));
+    assert_eq!(jobs.kill(running.id).unwrap().state, JobState::Killed);
+    running.finish().fails("KILLED");
+    cluster.howdah(["start"]).ok();
+    wait_until("nothing is left", || staging_folders(&cluster).is_empty());
+    assert!(!names(&cluster, "/").contains(&"out".to_owned()));
+}
+
+#[test]
+fn a_job_waits_to_publish_only_so_long() {
+    let (cluster, _) = small_cluster(1);
+    let running = stuck_publishing(&cluster, &["-D", "howdah.job.outage.wait.ms=300"]);
+    running.finish().fails("waited 300ms to publish the output");
+    cluster.howdah(["dfsadmin", "-safemode", "leave"]).ok();
+    wait_until("nothing is left", || staging_folders(&cluster).is_empty());
+    assert!(!names(&cluster, "/").contains(&"out".to_owned()));
+}
+
+#[test]
 fn a_crash_just_before_or_after_publishing_loses_nothing_and_reruns_nothing() {
     for is_published in [false, true] {
         let (cluster, jobs) = small_cluster(1);
-        let running = stuck_publishing(&cluster);
+        let running = stuck_publishing(&cluster, &[]);
         let id = running.id;
         cluster.daemons("jobtracker")[0].kill();
         cluster.howdah(["dfsadmin", "-safemode", "leave"]).ok();

@@ -79,6 +79,8 @@ pub enum Wait {
     Slot,
     /// Slots are free, but not where its tasks should run.
     Node,
+    /// Its tasks are done, and the namenode is down or in safe mode.
+    Namenode,
 }
 
 /// Why a job failed.
@@ -207,6 +209,7 @@ impl fmt::Display for Wait {
             Self::Tasktracker => "a tasktracker: none is running (`howdah start` starts them)",
             Self::Slot => "a slot: other jobs hold them all",
             Self::Node => "a slot beside its input, or away from where it failed",
+            Self::Namenode => "the namenode, to publish its output",
         })
     }
 }

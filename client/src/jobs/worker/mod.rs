@@ -37,12 +37,15 @@ const MAX_STATUS_BYTES: usize = 1 << 10;
 
 const TIMEOUT_KEY: &str = "mapreduce.task.timeout";
 const LOG_LIMIT_KEY: &str = "howdah.task.log.limit";
+const OUTAGE_KEY: &str = "howdah.job.outage.wait.ms";
 
 /// The settings of a job that bound each of its attempts.
 #[derive(Clone, Copy, Debug)]
 pub struct TaskLimits {
     timeout: Duration,
     log_bytes: u64,
+    /// How long a failed attempt, or the job's publication, waits for the cluster to mend.
+    pub outage: Duration,
 }
 
 impl TaskLimits {
@@ -53,7 +56,12 @@ impl TaskLimits {
             millis => Duration::from_millis(millis.unsigned_abs()),
         };
         let log_bytes = settings.size_or(LOG_LIMIT_KEY, 1 << 30)?;
-        Ok(Self { timeout, log_bytes })
+        let outage = Duration::from_millis(settings.parse_or(OUTAGE_KEY, 600_000_u32)?.into());
+        Ok(Self {
+            timeout,
+            log_bytes,
+            outage,
+        })
     }
 }
 
