@@ -7,7 +7,7 @@
 //! - a job that it has accepted is finished by the next jobtracker, if not by this one;
 //! - an ended job stays listed, across restarts, until newer ones push it out.
 //!
-//! Every decision is made in [`scheduler`], a state machine with no I/O. The rest of the crate
+//! Every decision is made by the [`Scheduler`], a state machine with no I/O. The rest of the crate
 //! feeds it events and carries out its actions.
 
 mod files;
@@ -26,6 +26,7 @@ use protocol::settings::keys;
 use protocol::trust::Secret;
 use protocol::{Result, Settings, control};
 
+pub use scheduler::{Action, Event, Limits, Outcome, Scheduler, Submission};
 use state::JobTracker;
 
 /// Serves jobs until the process ends. Calls `ready` with the address that it has bound.

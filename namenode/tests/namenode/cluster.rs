@@ -33,9 +33,19 @@ pub struct Cluster {
     pub tokens: BlockTokens,
     pub journal: Vec<Transaction>,
     pub now: Time,
+    /// What befalls the next call of a client.
+    pub mishap: Option<Mishap>,
     /// What the journal starts from.
     base: Image,
     calls: i32,
+}
+
+/// A call takes effect but its answer is lost, so the client sends it again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mishap {
+    LostAnswer,
+    /// The namenode crashed before it could answer.
+    Crash,
 }
 
 pub fn user(name: &str, groups: &[&str]) -> User {
@@ -106,6 +116,7 @@ impl Cluster {
             tokens,
             journal: Vec::new(),
             now: START,
+            mishap: None,
             base,
             calls: 0,
         };
@@ -123,6 +134,16 @@ impl Cluster {
 
     pub fn call<Call, Reply>(&mut self, method: Method<Call, Reply>, call: &Call) -> Result<Reply> {
         self.calls += 1;
+        if let Some(mishap) = self.mishap.take() {
+            drop(self.repeat(method, call));
+            if mishap == Mishap::Crash {
+                self.restart_namenode();
+                for node in 0..self.nodes.len() {
+                    self.heartbeat(node);
+                    self.report(node);
+                }
+            }
+        }
         self.repeat(method, call)
     }
 
@@ -202,7 +223,9 @@ impl Cluster {
                     is_busy = true;
                 }
                 let node = &self.nodes[index];
-                is_busy |= node.is_up && (node.session.is_none() || !node.changes.is_empty());
+                is_busy |= node.is_up
+                    && !node.is_cut_off
+                    && (node.session.is_none() || !node.changes.is_empty());
                 self.report(index);
             }
         }
@@ -212,6 +235,7 @@ impl Cluster {
         self.nodes[index].measure();
         let Node {
             session: Some(session),
+            is_cut_off: false,
             usage,
             ..
         } = self.nodes[index]
@@ -236,18 +260,21 @@ impl Cluster {
     /// Has a datanode send its changes, or register if it must.
     pub fn report(&mut self, index: usize) {
         let node = &mut self.nodes[index];
+        if node.is_cut_off {
+            return;
+        }
         node.measure();
         let (usage, changes) = (node.usage, mem::take(&mut node.changes));
         let vitals = node.vitals.clone();
         if let Some(session) = node.session {
-            let reported = self.step(|namenode| {
-                namenode.report(&Report {
-                    session,
-                    usage,
-                    vitals,
-                    changes,
-                })
-            });
+            let report = Report {
+                session,
+                usage,
+                vitals,
+                changes,
+            };
+            let reported = self.step(|namenode| namenode.report(&report));
+            self.nodes[index].last_report = Some(report);
             self.nodes[index].session = reported.ok().and(Some(session));
         } else if node.is_up {
             node.commands.clear();
@@ -271,6 +298,7 @@ impl Cluster {
                 replicas,
                 corrupt,
             };
+            node.last_register = Some(register.clone());
             self.nodes[index].session = Some(
                 self.step(|namenode| namenode.register(register))
                     .unwrap()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use protocol::datanode_calls::{
-    Block, Change, Command, Datanode, Replica, ReplicaState, Session, Usage,
+    Block, Change, Command, Datanode, Register, Replica, ReplicaState, Report, Session, Usage,
 };
 use protocol::hdfs::Vitals;
 
@@ -12,6 +12,11 @@ pub struct Node {
     pub usage: Usage,
     pub vitals: Vitals,
     pub is_up: bool,
+    /// Whether it cannot reach the namenode, although clients and other datanodes reach it.
+    pub is_cut_off: bool,
+    /// What it last sent of each kind, for the network to deliver again.
+    pub last_register: Option<Register>,
+    pub last_report: Option<Report>,
     pub session: Option<Session>,
     pub disk: BTreeMap<u64, Stored>,
     pub changes: Vec<Change>,
@@ -55,6 +60,9 @@ impl Node {
             },
             vitals: Vitals::default(),
             is_up: true,
+            is_cut_off: false,
+            last_register: None,
+            last_report: None,
             session: None,
             disk: BTreeMap::new(),
             changes: Vec::new(),

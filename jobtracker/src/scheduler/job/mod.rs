@@ -35,12 +35,17 @@ const ATTEMPTS_PER_RUN: u32 = 1_000;
 /// A job that has passed every check.
 #[derive(Debug)]
 pub struct Submission {
+    /// Its name for as long as it is listed.
     pub id: JobId,
+    /// What the client submitted.
     pub spec: Arc<JobSpec>,
+    /// One for each map.
     pub splits: Arc<[Split]>,
+    /// Those of its settings.
     pub limits: Limits,
     /// The URI of the folder under which attempts write.
     pub staging: Option<String>,
+    /// When the first jobtracker took it.
     pub submitted_ms: u64,
     /// How many jobtrackers have run the job before this one.
     pub restarts: u32,
@@ -63,13 +68,16 @@ pub struct Limits {
 /// How a job has ended, unless publishing its output fails.
 #[derive(Debug)]
 pub struct Outcome {
+    /// Its last report.
     pub report: JobReport,
+    /// All its attempts.
     pub details: JobDetails,
     /// The one attempt of each task whose files are output.
     pub winners: Vec<AttemptId>,
 }
 
 impl Limits {
+    /// Reads them, or names the one that is malformed.
     pub fn of(settings: &Settings) -> Result<Self> {
         Ok(Self {
             map_attempts: settings.parse_or("mapreduce.map.maxattempts", 4)?,

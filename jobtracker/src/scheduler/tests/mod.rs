@@ -1,7 +1,7 @@
-//! The scheduler's promises, in simulated time. `HOWDAH_SEEDS=FIRST..END` runs other seeds of the
-//! random test, or replays one.
+//! The scheduler's promises, in simulated time.
 
 mod backups;
+mod faults;
 mod simulation;
 
 use protocol::jobs::{AttemptState, Counter, JobId, JobReport, JobState, Wait};
@@ -29,69 +29,6 @@ fn run_one(simulation: &mut Simulation, plan: Plan) -> JobReport {
 
 fn took_ms(report: &JobReport) -> u64 {
     report.finished_ms.unwrap() - report.submitted_ms
-}
-
-#[test]
-fn jobs_succeed_through_failures_lost_trackers_restarts_and_duplicate_reports() {
-    let (mut reruns, mut backups) = (0, 0);
-    let seeds = std::env::var("HOWDAH_SEEDS").unwrap_or_else(|_| "0..300".to_owned());
-    let (first, end) = seeds.split_once("..").expect("HOWDAH_SEEDS=FIRST..END");
-    let seeds: std::ops::Range<u64> = first.parse().unwrap()..end.parse().unwrap();
-    for seed in seeds.clone() {
-        println!("replay with HOWDAH_SEEDS={seed}..{}", seed + 1);
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let nodes = rng.usize(1..8);
-        let mut simulation = Simulation::new(seed, nodes, rng.u32(1..4));
-        simulation.duplicates = 0.2;
-        let mut killed = Vec::new();
-        for _ in 0..rng.usize(1..5) {
-            let homes = simulation.scatter(rng.usize(..30), rng.usize(..3));
-            let plan = Plan {
-                failures: 0.1,
-                stragglers: 0.1,
-                fetch_failures: 0.02,
-                settings: vec![
-                    "mapreduce.map.maxattempts=99",
-                    "mapreduce.reduce.maxattempts=99",
-                ],
-                ..plan(homes, rng.u32(..6), rng.u64(1..3_000))
-            };
-            let job = simulation.submit(rng.u64(..10_000), plan);
-            if rng.u8(..5) == 0 {
-                killed.push(job);
-                simulation.after(rng.u64(..20_000), Step::Kill(job));
-            }
-        }
-        for _ in 0..rng.usize(..6) {
-            let (node, crash_ms) = (rng.usize(..nodes), rng.u64(..30_000));
-            simulation.after(crash_ms, Step::Crash(node));
-            if node == 0 || rng.bool() {
-                simulation.after(crash_ms + rng.u64(..30_000), Step::Start(node));
-            }
-        }
-        for _ in 0..rng.usize(..3) {
-            let freeze = Step::Freeze(rng.usize(..nodes), rng.u64(..40_000));
-            simulation.after(rng.u64(..30_000), freeze);
-        }
-        for _ in 0..rng.usize(..3) {
-            simulation.after(rng.u64(..30_000), Step::Restart);
-        }
-        simulation.run();
-        for (job, outcome) in &simulation.outcomes {
-            let state = outcome.report.state;
-            let may_be_killed = state == JobState::Killed && killed.contains(job);
-            assert!(state == JobState::Succeeded || may_be_killed);
-            let attempts = outcome.details.attempts.iter();
-            backups += attempts.filter(|it| it.is_backup).count() as i64;
-            reruns += outcome.report.counters.total(Counter::NUM_KILLED_MAPS);
-        }
-        assert!(simulation.scheduler.trackers().all(|it| it.running == 0));
-    }
-    let seeds = seeds.count() as i64;
-    assert!(
-        seeds < 100 || reruns.min(backups * 2) > seeds,
-        "the faults must bite"
-    );
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Tasktrackers, a network and a clock in memory, around the real scheduler. A seed replays a run.
 //!
-//! Every run checks that no node is given more tasks than it has slots, that nothing of a job runs
-//! on a known node when it is told to finish, that no attempt number is used twice, and
-//! that a job which succeeds has one true winner for each task.
+//! Nodes crash, freeze and are cut off, messages are late and come twice, and the jobtracker
+//! restarts. What must hold all the while is in [`promises`].
+
+mod promises;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -10,9 +11,7 @@ use std::sync::Arc;
 
 use protocol::jobs::tracker::{Order, Register, Session, Update};
 use protocol::jobs::worker::{Failure, Progress};
-use protocol::jobs::{
-    AttemptId, AttemptState, Counter, JobId, JobSpec, JobState, Program, Split, TaskKind,
-};
+use protocol::jobs::{AttemptId, Counter, JobId, JobSpec, Program, Split, TaskKind};
 use protocol::{Error, Settings};
 
 use crate::scheduler::{Action, Event, Limits, Outcome, Scheduler, Submission};
@@ -45,8 +44,12 @@ pub enum Step {
     /// The node dies with its map outputs. The jobtracker may or may not see its connection break.
     Crash(usize),
     Start(usize),
-    /// The node's tasktracker is silent for this long, while its attempts go on.
+    /// The node's tasktracker is frozen or cut off for this long, while its attempts go on.
     Freeze(usize, u64),
+    /// The node's connection breaks, and it calls again after this long.
+    Reconnect(usize, u64),
+    /// An earlier registration of the node's arrives once more. Nobody learns of that session.
+    RegisterAgain(usize),
     /// The jobtracker restarts. Each tasktracker works on until its next call is refused.
     Restart,
     Submit(JobId),
@@ -66,6 +69,11 @@ pub struct Tracker {
     pub slowness: u64,
     session: Option<Session>,
     thaws_ms: u64,
+    /// Whether the jobtracker has had cause to give it up although it lives.
+    is_in_doubt: bool,
+    /// When the last order and the last update arrive. Neither overtakes an earlier one.
+    last_order_ms: u64,
+    last_update_ms: u64,
     jobs: BTreeSet<JobId>,
     running: BTreeMap<AttemptId, Fetches>,
     outputs: BTreeSet<AttemptId>,
@@ -84,6 +92,10 @@ pub struct Simulation {
     pub trackers: Vec<Tracker>,
     /// The chance that an update arrives again, later.
     pub duplicates: f64,
+    /// The chance that a message is held up.
+    pub delays: f64,
+    /// Whether every attempt is looked at after every event, which a large job cannot afford.
+    pub is_watchful: bool,
     pub outcomes: BTreeMap<JobId, Outcome>,
     now_ms: u64,
     slots: u32,
@@ -109,6 +121,8 @@ impl Simulation {
                 .take(nodes)
                 .collect(),
             duplicates: 0.0,
+            delays: 0.0,
+            is_watchful: false,
             outcomes: BTreeMap::new(),
             now_ms: 0,
             slots,
@@ -188,9 +202,20 @@ impl Simulation {
             return drop(self.steps.insert((thaws_ms, sequence), step));
         }
         match step {
-            Step::Freeze(node, for_ms) => {
-                let thaws_ms = &mut self.trackers[node].thaws_ms;
-                *thaws_ms = u64::max(*thaws_ms, next_ms + for_ms);
+            Step::Freeze(node, for_ms) => self.cut_off(node, for_ms),
+            Step::Reconnect(node, after_ms) => {
+                if let Some(session) = self.trackers[node].session {
+                    self.cut_off(node, after_ms);
+                    self.handle(Event::Disconnected(session));
+                    // It takes the place of the poll that was open.
+                    self.steps
+                        .retain(|_, it| !matches!(it, Step::Poll(_, open) if *open == session));
+                    self.after(after_ms, Step::Poll(node, session));
+                }
+            }
+            Step::RegisterAgain(node) => {
+                self.trackers[node].is_in_doubt = true;
+                self.register(node);
             }
             Step::Kill(job) => self.handle(Event::Kill(job)),
             Step::Crash(node) => {
@@ -233,6 +258,19 @@ impl Simulation {
         }
     }
 
+    fn cut_off(&mut self, node: usize, for_ms: u64) {
+        let tracker = &mut self.trackers[node];
+        tracker.thaws_ms = tracker.thaws_ms.max(self.now_ms + for_ms);
+        tracker.is_in_doubt = true;
+    }
+
+    /// When a message that is sent now arrives, if the one before it arrives at `last_ms`.
+    fn arrival_ms(&mut self, last_ms: u64) -> u64 {
+        let is_late = self.delays > 0.0 && self.rng.f64() < self.delays;
+        let delay_ms = if is_late { self.rng.u64(..4_000) } else { 0 };
+        last_ms.max(self.now_ms + LATENCY_MS + delay_ms)
+    }
+
     fn take_up(&mut self, job: JobId, restarts: u32) {
         self.restarts.insert(job, restarts);
         let submission = submission(job, &self.plans[&job], self.now_ms, restarts);
@@ -247,11 +285,16 @@ impl Simulation {
                     if let Order::Run(run) = &order {
                         assert!(self.launched.insert(run.attempt), "a number was reused");
                     }
-                    self.after(LATENCY_MS, Step::Deliver(node, session, order));
+                    let arrival_ms = self.arrival_ms(self.trackers[node].last_order_ms);
+                    self.trackers[node].last_order_ms = arrival_ms;
+                    self.after(
+                        arrival_ms - self.now_ms,
+                        Step::Deliver(node, session, order),
+                    );
                 }
                 Action::EndSession(session) => {
                     let tracker = &self.trackers[self.nodes[&session]];
-                    let is_live = tracker.session == Some(session) && tracker.thaws_ms == 0;
+                    let is_live = tracker.session == Some(session) && !tracker.is_in_doubt;
                     assert!(!is_live, "a live tasktracker was given up");
                     self.ended.insert(session);
                 }
@@ -268,43 +311,15 @@ impl Simulation {
                 }
                 Action::Finish(outcome) => {
                     let job = outcome.report.id;
-                    self.check(&outcome);
+                    self.check_outcome(&outcome);
                     self.restarts.remove(&job);
                     assert!(self.outcomes.insert(job, *outcome).is_none());
                     self.handle(Event::Finished(job));
                 }
             }
         }
-    }
-
-    fn check(&self, outcome: &Outcome) {
-        let (report, winners) = (&outcome.report, &outcome.winners);
-        for attempts in outcome
-            .details
-            .attempts
-            .chunk_by(|a, b| a.id.task == b.id.task)
-        {
-            let won = attempts
-                .iter()
-                .filter(|it| it.state == AttemptState::Succeeded);
-            assert!(won.count() <= 1, "two attempts of a task won");
-            let mut backups = attempts.windows(2).filter(|pair| pair[1].is_backup);
-            assert!(backups.all(|pair| pair[0].node != pair[1].node));
-        }
-        let known = self.trackers.iter().filter(|it| self.knows(it));
-        let mut running = known.flat_map(|it| it.running.keys());
-        assert!(running.all(|attempt| attempt.task.job != report.id));
-        if report.state == JobState::Succeeded {
-            let tasks: BTreeSet<_> = winners.iter().map(|winner| winner.task).collect();
-            let total = (report.maps.total + report.reduces.total) as usize;
-            assert_eq!((tasks.len(), winners.len()), (total, total));
-            assert!(winners.iter().all(|winner| self.succeeded.contains(winner)));
-            let records = report.counters.total(Counter::MAP_INPUT_RECORDS);
-            assert_eq!(
-                records,
-                i64::from(report.maps.total),
-                "each map counts once"
-            );
+        if self.is_watchful {
+            self.check_running_jobs();
         }
     }
 
@@ -314,10 +329,15 @@ impl Simulation {
 
     fn start(&mut self, node: usize) {
         self.wipe(node);
+        let session = self.register(node);
+        self.trackers[node].session = Some(session);
+        self.after(POLL_MS, Step::Poll(node, session));
+    }
+
+    fn register(&mut self, node: usize) -> Session {
         let (tracker, number) = (1, self.nodes.len() as u64);
         let session = Session { tracker, number };
         self.nodes.insert(session, node);
-        self.trackers[node].session = Some(session);
         let offer = Register {
             node: node.to_string(),
             rack: (node / 20).to_string(),
@@ -326,7 +346,7 @@ impl Simulation {
             abandoned: Vec::new(),
         };
         self.handle(Event::Register(session, offer));
-        self.after(POLL_MS, Step::Poll(node, session));
+        session
     }
 
     fn wipe(&mut self, node: usize) -> Option<Session> {
@@ -432,11 +452,14 @@ impl Simulation {
 
     fn tell(&mut self, node: usize, attempt: AttemptId, update: Update) {
         let session = self.trackers[node].session.unwrap();
+        let arrival_ms = self.arrival_ms(self.trackers[node].last_update_ms);
+        self.trackers[node].last_update_ms = arrival_ms;
+        let delay_ms = arrival_ms - self.now_ms;
         if self.rng.f64() < self.duplicates {
-            let delay_ms = LATENCY_MS + self.rng.u64(1..5_000);
-            self.after(delay_ms, Step::Arrive(session, attempt, update.clone()));
+            let again_ms = delay_ms + self.rng.u64(1..5_000);
+            self.after(again_ms, Step::Arrive(session, attempt, update.clone()));
         }
-        self.after(LATENCY_MS, Step::Arrive(session, attempt, update));
+        self.after(delay_ms, Step::Arrive(session, attempt, update));
     }
 }
 
