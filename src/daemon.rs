@@ -45,7 +45,7 @@ pub fn run(role: Role, options: &DaemonOptions) -> Result<()> {
     log::init(options.log.clone());
     raise_open_file_limit()?;
     let Some(run_file) = &options.supervised else {
-        let mut settings = Settings::load()?;
+        let mut settings = Settings::load_site()?;
         settings.merge(&definitions(&options.definitions)?);
         return serve(role, &settings, |_| {});
     };

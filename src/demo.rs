@@ -47,7 +47,7 @@ pub fn run(options: &DemoOptions) -> Result<()> {
     status.announce()?;
 
     let settings = Settings::from_dir(&cluster.conf_dir())?;
-    let file_systems = FileSystems::new(settings, trust::claimed_user()?);
+    let file_systems = FileSystems::new(settings.clone(), trust::claimed_user(&settings)?);
     let (hdfs, dir) = file_systems.resolve(DEMO_DIR)?;
     let (input, output) = (format!("{DEMO_DIR}/in"), format!("{DEMO_DIR}/out"));
     hdfs.delete(&dir, true)?;

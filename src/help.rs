@@ -47,6 +47,10 @@ const EXAMPLES: &[(&str, &str)] = &[
         "tasktracker",
         "HADOOP_CONF_DIR=/etc/howdah howdah tasktracker",
     ),
+    (
+        "token",
+        "howdah token issue ada --file ada.token\n  HADOOP_TOKEN_FILE_LOCATION=ada.token howdah dfs -ls /",
+    ),
     ("web", "HADOOP_CONF_DIR=/etc/howdah howdah web"),
 ];
 

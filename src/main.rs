@@ -8,6 +8,7 @@ mod hadoop;
 mod help;
 mod jar;
 mod log;
+mod token;
 
 use std::env;
 use std::path::PathBuf;
@@ -62,6 +63,8 @@ enum Command {
     Balancer(HadoopArgs),
     /// Copy trees between file systems, in parallel
     Distcp(HadoopArgs),
+    /// Issue, list and revoke the tokens of users on other hosts
+    Token(token::TokenOptions),
     /// Run a namenode in the foreground
     Namenode(DaemonOptions),
     /// Run a datanode in the foreground
@@ -169,6 +172,7 @@ impl Command {
             Self::Start(options) => cluster::start(&options)?,
             Self::Status { json } => cluster::status(json)?,
             Self::Stop { roles } => cluster::stop(&roles)?,
+            Self::Token(options) => token::run(options)?,
             Self::Env => hadoop::print_env()?,
             Self::Namenode(options) => daemon::run(Role::Namenode, &options)?,
             Self::Datanode(options) => daemon::run(Role::Datanode, &options)?,

@@ -7,12 +7,14 @@ use protocol::settings::keys;
 use protocol::trust::Secret;
 use protocol::{Error, Result, Settings};
 
+/// A connection that shows the cluster's secret.
 pub struct Admin {
     client: BlockingClient,
     address: String,
 }
 
 impl Admin {
+    /// A client of the namenode that `settings` name.
     pub fn new(settings: &Settings) -> Result<Self> {
         // With `-fs` alone, the command would act on another cluster than the one it names.
         let stored = Settings::load()?;
@@ -30,10 +32,12 @@ impl Admin {
         })
     }
 
+    /// Makes a call.
     pub fn call<C: Call>(&self, call: &C) -> Result<C::Reply> {
         self.client.call(&self.address, call)
     }
 
+    /// Opens a plain body.
     pub fn get(&self, path: &str) -> Result<impl Read + use<>> {
         self.client.get(&self.address, path)
     }

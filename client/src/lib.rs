@@ -4,7 +4,7 @@
 //! that it returns has passed its checksum, and a file in HDFS is durable once
 //! [`fs::FileWriter::close`] returns. All calls block; async callers use a blocking thread.
 
-mod admin;
+pub mod admin;
 pub mod balancer;
 mod copy;
 pub mod dfsadmin;

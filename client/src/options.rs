@@ -48,7 +48,7 @@ impl GenericOptions {
     pub fn file_systems(&self) -> Result<FileSystems> {
         Ok(FileSystems::new(
             self.settings.clone(),
-            trust::claimed_user()?,
+            trust::claimed_user(&self.settings)?,
         ))
     }
 

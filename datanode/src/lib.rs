@@ -32,7 +32,7 @@ use protocol::hdfs::{Access, BlockTokens, Vitals};
 use protocol::net::{self, Listener};
 use protocol::settings::keys;
 use protocol::transfer::{BaseHeader, Pool};
-use protocol::trust::Secret;
+use protocol::trust::{Follower, Secret};
 use protocol::{Error, ErrorKind, Result, Settings};
 
 use link::Link;
@@ -67,9 +67,10 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         Some(cluster_id) => cluster_id,
         None => runtime.block_on(link.ask_cluster_id())?,
     };
+    let follower = Follower::new(settings, &secret)?;
     let node = Arc::new(Node {
         store: Store::open(survey, cluster_id, reserved_bytes)?,
-        tokens: BlockTokens::new(&secret),
+        tokens: BlockTokens::new(&secret).following(follower.validity()),
         pool: Pool::default(),
         traffic: Traffic::default(),
     });
@@ -82,6 +83,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
             thread::Builder::new().spawn(move || scrubber.run(&scrubbed.store))?;
         }
     }
+    runtime.spawn(follower.run());
     // Only the namenode needs to know the datanode's address, so there is none to pass on.
     runtime.block_on(link.maintain(&node, || ready(Settings::default())))
 }

@@ -8,8 +8,8 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::thread;
 
-use protocol::hdfs::Access;
 use protocol::hdfs::calls::{GetReplicaVisibleLength, Length};
+use protocol::hdfs::{Access, Token};
 use protocol::ipc::{self, Call, Received, Rpc, ServerSession};
 use protocol::net::{Guest, Listener};
 use protocol::transfer::{
@@ -50,7 +50,7 @@ fn serve_connection(node: &Node, socket: TcpStream, guest: &Guest) -> Result<()>
     net::tune(&socket)?;
     let mut client = Connection::new(socket);
     if client.peek()? == Some(ipc::MAGIC[0]) {
-        return serve_calls(node, &mut client).or_else(|error| {
+        return serve_calls(node, &mut client, guest).or_else(|error| {
             client.put_bytes(&ServerSession::farewell(&error))?;
             client.flush()?;
             Err(error)
@@ -118,15 +118,23 @@ fn refuse(client: &mut Connection, error: &Error) -> std::io::Result<()> {
     client.send(&BlockOpResponse::refusal(error))
 }
 
-fn serve_calls(node: &Node, client: &mut Connection) -> Result<()> {
+fn serve_calls(node: &Node, client: &mut Connection, guest: &Guest) -> Result<()> {
     let mut session = ServerSession::new(client.read_array()?)?;
+    let mut token = Token::default();
     while client.peek()?.is_some() {
         let frame = ipc::read_frame(client, MAX_CALL_BYTES)?;
         let answer = match session.receive(&frame)? {
             Received::Context { .. } | Received::Ping => continue,
             Received::Answer(answer) => answer,
-            Received::Call(call) => match visible_length(node, &call) {
-                Ok(length) => call.reply_to.success(&Length { length }),
+            Received::Proof(proof) => {
+                token = node.tokens.complete(proof.identifier().to_vec());
+                proof.verify(&token.password)?
+            }
+            Received::Call(call) => match visible_length(node, &token, &call) {
+                Ok(length) => {
+                    guest.welcome();
+                    call.reply_to.success(&Length { length })
+                }
                 Err(error) => call.reply_to.failure(&error),
             },
         };
@@ -136,11 +144,14 @@ fn serve_calls(node: &Node, client: &mut Connection) -> Result<()> {
     Ok(())
 }
 
-/// The call has no room for a token, and tells nothing but a replica's length.
-fn visible_length(node: &Node, call: &Call<'_>) -> Result<u64> {
+/// The call has no room for a block token, so its connection signs in with one.
+fn visible_length(node: &Node, token: &Token, call: &Call<'_>) -> Result<u64> {
     if call.method != GetReplicaVisibleLength::METHOD {
         return Err(call.no_such_method());
     }
     let request: GetReplicaVisibleLength = call.request()?;
-    node.store.visible_length(request.block.block())
+    let block = request.block.block();
+    node.tokens
+        .verify(token, block.id, Access::Read, protocol::now_ms())?;
+    node.store.visible_length(block)
 }

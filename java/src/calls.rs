@@ -11,7 +11,7 @@ use client::fs::{BlockLocation, FileSystems, path};
 use client::jobs::{JobClient, Staging};
 use mapreduce::input::InputSplit;
 use protocol::jobs::{JobId, JobReport, JobSpec, JobState, Program, Split};
-use protocol::settings::keys::{HTTP_ADDRESS, JOBTRACKER_ADDRESS, SECRET_FILE};
+use protocol::settings::keys::{HTTP_ADDRESS, JOBTRACKER_ADDRESS, TOKEN_FILE};
 use protocol::{Result, Settings};
 
 use crate::bridge::Bridge;
@@ -132,8 +132,12 @@ impl Calls {
             settings.set(key, value);
         }
         // Old drivers name a jobtracker of their own, which Hadoop ignores too.
-        for key in [JOBTRACKER_ADDRESS, SECRET_FILE] {
-            settings.set(key, self.settings.require(key)?);
+        settings.set(
+            JOBTRACKER_ADDRESS,
+            self.settings.require(JOBTRACKER_ADDRESS)?,
+        );
+        if let Some(path) = self.settings.get(TOKEN_FILE) {
+            settings.set(TOKEN_FILE, path);
         }
         let reducers = request.number()? as u32;
         if !request.flag()? {

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, thread};
 
-use protocol::settings::keys::JOBTRACKER_ADDRESS;
+use protocol::settings::keys::{JOBTRACKER_ADDRESS, TOKEN_FILE};
 use protocol::settings::{LOCAL_CONF_DIR, howdah_dir};
-use protocol::{Context, Error, Result, Settings};
+use protocol::{Context, Error, Result, Settings, trust};
 
 use crate::bridge::{self, Bridge, option};
 use crate::calls::Calls;
@@ -73,6 +73,14 @@ fn launch(jar: &str, args: &[String]) -> Result<u8> {
     let (loaded, lacks_archive) = (dir.path().join("classes"), !bridge.archive(&jdk).exists());
     java.args(lacks_archive.then(|| option("-XX:DumpLoadedClassList=", &loaded)));
     own.insert(0, conf_dir()?);
+    if settings.get(TOKEN_FILE).is_some() {
+        // Hadoop's client reads the token by itself, but neither its user nor the cluster's address.
+        java.env("HADOOP_USER_NAME", trust::claimed_user(&settings)?);
+        let conf = dir.path().join("conf");
+        std::fs::create_dir(&conf)?;
+        settings.store(&conf)?;
+        own.insert(0, conf);
+    }
     bridge.apply(&jdk, &own, &mut java)?;
     let java = java.args(["howdah.Launcher", jar]).args(args).spawn();
     let mut java = java.context(|| format!("cannot start {}", jdk.home.display()))?;

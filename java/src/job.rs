@@ -1,5 +1,6 @@
 //! A Java task, from the worker's side.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use client::jobs::Staging;
@@ -7,7 +8,8 @@ use mapreduce::engine::{Collector, Combiner, Order, Records, Shuffle, Sink};
 use mapreduce::input::{InputSplit, Planner};
 use mapreduce::{JobDefinition, TaskContext};
 use parking_lot::Mutex;
-use protocol::{Error, Result, Settings};
+use protocol::settings::keys::TOKEN_FILE;
+use protocol::{Error, Result, Settings, net, trust};
 
 use crate::jvm::{Conversation, Jvm, Recipe};
 use crate::keys;
@@ -40,7 +42,7 @@ impl JobDefinition for JavaJob {
         let recipe = Recipe::of(task)?;
         let warm = self.idle.lock().take().filter(|jvm| jvm.suits(&recipe));
         let jvm = warm.map_or_else(|| Jvm::start(recipe, task), Ok)?;
-        *self.running.lock() = Some(jvm.begin(task, &overrides(task))?);
+        *self.running.lock() = Some(jvm.begin(task, &[overrides(task), token(task)].concat())?);
         Ok(())
     }
 
@@ -119,6 +121,17 @@ fn overrides(task: &TaskContext) -> Vec<String> {
         ],
         None => Vec::new(),
     }
+}
+
+/// The setting that names the job's token file. Signing in costs a JVM dearly, so it is left out on
+/// the namenode's own host, where the kernel says who calls.
+fn token(task: &TaskContext) -> Vec<String> {
+    let namenode = trust::namenode_of(task.settings()).and_then(|it| it.parse::<SocketAddr>().ok());
+    let is_here = namenode.is_some_and(|it| net::is_local(it.ip()));
+    let path = task.settings().get(TOKEN_FILE).filter(|_| !is_here);
+    path.map_or(Vec::new(), |path| {
+        vec![TOKEN_FILE.to_owned(), path.to_owned()]
+    })
 }
 
 /// Java puts the partition before each key, in as few bytes as `Shuffle.java` says.

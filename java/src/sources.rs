@@ -25,6 +25,7 @@ pub const FILES: &[(&str, &str)] = carried![
     "howdah/Isolation.java",
     "howdah/JobCommit.java",
     "howdah/JobFiles.java",
+    "howdah/JobToken.java",
     "howdah/JvmSort.java",
     "howdah/KeyOrder.java",
     "howdah/Launcher.java",

@@ -16,6 +16,7 @@ mod lifecycle;
 mod routes;
 mod scheduler;
 mod state;
+mod tokens;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -23,11 +24,12 @@ use std::sync::Arc;
 use protocol::disk::DirLock;
 use protocol::http::Server;
 use protocol::settings::keys;
-use protocol::trust::Secret;
+use protocol::trust::{Follower, Secret, Signer};
 use protocol::{Result, Settings, control};
 
 pub use scheduler::{Action, Event, Limits, Outcome, Scheduler, Submission};
 use state::JobTracker;
+use tokens::Door;
 
 /// Serves jobs until the process ends. Calls `ready` with the address that it has bound.
 pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
@@ -36,6 +38,11 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let secret = Secret::load(settings)?;
     let (tracker, unfinished) = JobTracker::open(dir, settings, secret.clone())?;
     let tracker = Arc::new(tracker);
+    let namenode = Follower::new(settings, &secret)?;
+    let door = Door {
+        signer: Signer::new(&secret),
+        validity: namenode.validity(),
+    };
     // One lock guards the scheduler, so more threads would add only hand-overs.
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_all().build()?.block_on(async {
@@ -46,7 +53,9 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         for record in unfinished {
             lifecycle::take_up(tracker.clone(), record);
         }
+        tokio::spawn(tracker.tokens.publish(namenode.clone()));
+        tokio::spawn(namenode.run());
         ready(bound);
-        control::serve(server, routes::router(tracker), secret).await
+        control::serve(server, routes::router(tracker), door).await
     })
 }

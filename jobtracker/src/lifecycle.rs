@@ -50,6 +50,7 @@ pub fn take_up(tracker: Shared, mut record: Record) {
         return drop(tokio::spawn(tidy(tracker, record)));
     }
     let job = record.summary.report.id;
+    tracker.tokens.begin(job);
     let (finish, outcome) = oneshot::channel();
     let running = RunningJob {
         spec: record.details.spec.clone(),
@@ -103,6 +104,7 @@ pub fn sweep(tracker: &Shared, job: JobId) {
 }
 
 fn retire(tracker: &Shared, job: JobId) {
+    tracker.tokens.end(job);
     let mut state = tracker.state.lock();
     tracker.handle(&mut state, Event::Finished(job));
     let Some(running) = state.jobs.remove(&job) else {
@@ -132,7 +134,8 @@ async fn admit(tracker: &Shared, submit: Submit) -> Result<Record> {
     ShippedFile::check_links(&spec.files)?;
     Limits::of(&spec.settings)?;
     TaskLimits::of(&spec.settings)?;
-    let (tracker, id) = (tracker.clone(), tracker.next_job_id());
+    let (tokens, tracker, id) = (&tracker.tokens, tracker.clone(), tracker.next_job_id());
+    tokens.begin(id);
     let mut record = first_record(id, submit, tracker.now_ms());
     blocking(move || {
         let spec = &record.details.spec;
@@ -159,6 +162,7 @@ async fn admit(tracker: &Shared, submit: Submit) -> Result<Record> {
         Ok(record)
     })
     .await
+    .inspect_err(|_| tokens.end(id))
 }
 
 /// Publishes a job that has succeeded, and puts any job in the history.

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::Body;
-use axum::extract::{Path, State};
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::body::{Body, Bytes};
+use axum::extract::{Extension, Path, State};
+use axum::response::Response;
+use axum::routing::{get, post};
 use futures_util::TryStreamExt;
-use protocol::control::{self, CallRouter, blocking};
+use protocol::control::{self, Call, CallRouter, blocking};
 use protocol::jobs::calls::{
-    FILE_ROUTE, GetDetails, GetLogs, GetReport, HasFile, KillJob, ListJobs, ListTrackers,
+    FILE_ROUTE, GetDetails, GetLogs, GetReport, HasFile, KillJob, ListJobs, ListTrackers, Submit,
 };
 use protocol::jobs::tracker::{GetMapOutputs, MapOutputs, Order, Poll, Register, Report, Session};
 use protocol::jobs::{AttemptLogs, JobDetails, JobId, JobReport, TrackerReport};
+use protocol::settings::keys;
+use protocol::trust::Claims;
 use protocol::{Error, ErrorKind, Result};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
@@ -27,7 +29,7 @@ pub fn router(tracker: Shared) -> Router {
     Router::new()
         .route(FILE_ROUTE, get(download).put(upload))
         .call(has_file)
-        .call(lifecycle::submit)
+        .route(Submit::PATH, post(submit))
         .call(get_report)
         .call(get_details)
         .call(list_jobs)
@@ -49,9 +51,25 @@ async fn upload(State(tracker): State<Shared>, Path(digest): Path<String>, body:
     let in_use = tracker.state.lock().files_in_use();
     let body = body.into_data_stream().map_err(std::io::Error::other);
     let body = SyncIoBridge::new(StreamReader::new(body));
-    let stored = blocking(move || tracker.files.store(&digest, body, &in_use)).await;
-    let reply = stored.and_then(|()| control::encode(&Ok::<_, Error>(())));
-    reply.map_or_else(control::refusal, IntoResponse::into_response)
+    control::reply(blocking(move || tracker.files.store(&digest, body, &in_use)).await)
+}
+
+async fn submit(
+    State(tracker): State<Shared>,
+    token: Option<Extension<Claims>>,
+    body: Bytes,
+) -> Response {
+    let submitted = async {
+        let mut submit: Submit = control::decode(&body)?;
+        if let Some(Extension(claims)) = token {
+            submit.spec.user = claims.user;
+        }
+        // Tasks are given a token of their own, and nothing that leads to their submitter's rights.
+        submit.spec.settings.remove(keys::SECRET_FILE);
+        submit.spec.settings.remove(keys::TOKEN_FILE);
+        lifecycle::submit(tracker, submit).await
+    };
+    control::reply(submitted.await)
 }
 
 async fn has_file(tracker: Shared, call: HasFile) -> Result<bool> {

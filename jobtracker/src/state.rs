@@ -16,6 +16,7 @@ use tokio::time::Instant;
 use crate::files::FileStore;
 use crate::history::{History, Record};
 use crate::scheduler::{Action, Event, Outcome, Scheduler};
+use crate::tokens::TaskTokens;
 
 /// How long a poll is held with nothing to say. It is well within a tasktracker's expiry.
 const LONG_POLL: Duration = Duration::from_secs(3);
@@ -25,6 +26,7 @@ pub struct JobTracker {
     pub history: History,
     pub files: FileStore,
     pub control: control::Client,
+    pub tokens: TaskTokens,
     /// Time is counted from these, so that setting the clock expires nobody.
     started: Instant,
     started_ms: u64,
@@ -82,6 +84,7 @@ impl JobTracker {
             history,
             files: FileStore::open(&dir.join("files"))?,
             control: control::Client::new(secret, settings)?,
+            tokens: TaskTokens::new(now_ms),
             started: Instant::now(),
             started_ms: now_ms,
             alarm_moved: Notify::new(),

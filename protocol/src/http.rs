@@ -20,7 +20,6 @@ use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsAcceptor;
 
-use crate::control::blocking;
 use crate::net::{self, Guest, Listener};
 use crate::trust::Caller;
 use crate::{Error, Result, Settings, tls};
@@ -49,7 +48,7 @@ pub struct Connection {
     pub is_tls: bool,
     /// Its place at the port, which it soon loses unless it is welcomed.
     pub guest: Guest,
-    owner: Arc<OnceCell<Caller>>,
+    caller: Arc<OnceCell<Caller>>,
 }
 
 /// The URL, with no path, by which this process reaches the server at `address` (`host:port`).
@@ -105,11 +104,9 @@ impl Server {
 }
 
 impl Connection {
-    /// The OS user at the other end, if that is on this host. It is looked up once.
-    pub async fn owner(&self) -> Result<Caller> {
-        let (local, peer) = (self.local, self.peer);
-        let look_up = || blocking(move || Caller::of(local, peer));
-        self.owner.get_or_try_init(look_up).await.cloned()
+    /// The caller, if it shows no token. `identify` is asked once for all requests.
+    pub async fn caller(&self, identify: impl Future<Output = Result<Caller>>) -> Result<Caller> {
+        self.caller.get_or_try_init(|| identify).await.cloned()
     }
 
     /// `http` or `https`, for a URL that leads the caller back here.
@@ -134,7 +131,7 @@ impl Routes {
             peer: socket.peer_addr()?,
             is_tls: tls.is_some(),
             guest,
-            owner: Arc::default(),
+            caller: Arc::default(),
         };
         let router = self.router.clone();
         if let Some(tls) = tls {

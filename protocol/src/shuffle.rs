@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::jobs::AttemptId;
+use crate::jobs::{AttemptId, JobId};
 use crate::{Context, Error, Result};
 
 /// The first byte of the file.
@@ -30,6 +30,12 @@ const FOOTER_BYTES: u64 = 12;
 /// The URL path of one partition of a map's output.
 pub fn path(attempt: AttemptId, partition: u32) -> String {
     format!("/v1/shuffle/{attempt}/{partition}")
+}
+
+/// The job whose output a URL [`path`] names.
+pub fn job_of(path: &str) -> Option<JobId> {
+    let (attempt, _) = path.strip_prefix("/v1/shuffle/")?.split_once('/')?;
+    Some(attempt.parse::<AttemptId>().ok()?.task.job)
 }
 
 /// What ends a file whose segments end at `ends`.

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use mapreduce::TaskContext;
 use protocol::jobs::TaskKind;
-use protocol::settings::keys::{DEPRECATED, REDUCES};
+use protocol::settings::keys::{DEPRECATED, REDUCES, TOKEN_FILE};
+use protocol::trust::TOKEN_FILE_ENV;
 use protocol::{Result, Settings};
 
 use crate::keys;
@@ -31,6 +32,9 @@ pub fn for_task(task: &TaskContext) -> Result<BTreeMap<String, OsString>> {
         let name = key.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         let value = &value[..value.floor_char_boundary(limit.min(MAX_VALUE_BYTES))];
         variables.insert(name, value.into());
+    }
+    if let Some(path) = settings.get(TOKEN_FILE) {
+        variables.insert(TOKEN_FILE_ENV.to_owned(), path.into());
     }
     variables.insert("TMPDIR".to_owned(), task.scratch_dir().into());
     variables.insert("PWD".to_owned(), directory(task).into());

@@ -47,7 +47,7 @@ fn run_in_worker(
     tell: impl Fn(Update),
 ) -> Result<(Progress, Option<Failure>), Failure> {
     let (attempt, dirs) = (assignment.attempt, &tracker.dirs);
-    let task = Task {
+    let mut task = Task {
         attempt,
         job: job.spec.clone(),
         maps: job.maps,
@@ -62,6 +62,7 @@ fn run_in_worker(
     let limits = TaskLimits::of(&job.spec.settings)?;
     let shipped = tracker.cache.fetch(&job.spec, &tracker.downloads)?;
     tracker.cache.prepare(&task)?;
+    tracker.tokens.give(&mut task)?;
 
     let executable = shipped.as_ref().unwrap_or(&tracker.built_in);
     let warm = tracker.pool.take(&job.spec.program);

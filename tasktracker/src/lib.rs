@@ -4,6 +4,7 @@
 //!
 //! - users' code runs only in workers, so that nothing it does takes the daemon down;
 //! - an attempt that is reported as ended has no process left, its descendants included;
+//! - a task gets its job's token, never the cluster's secret, and no other job's map output;
 //! - shipped files are verified against their digests before they are used;
 //! - its directory stays bounded, and holds nothing that a job needs after a restart.
 
@@ -12,6 +13,7 @@ mod dirs;
 mod pool;
 mod routes;
 mod session;
+mod tokens;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -32,6 +34,7 @@ use protocol::{Error, Result, Settings, control};
 use dirs::Dirs;
 use pool::WorkerPool;
 use session::OpenJob;
+use tokens::TaskTokens;
 
 /// How often idle workers, old logs and unused files are cleared away.
 const TIDY_PERIOD: Duration = Duration::from_secs(30);
@@ -42,6 +45,7 @@ struct TaskTracker {
     control: control::Client,
     downloads: JobClient,
     node_settings: Settings,
+    tokens: TaskTokens,
     /// This binary, which is the worker of the built-in jobs.
     built_in: PathBuf,
     dirs: Dirs,
@@ -65,11 +69,11 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let mut bound = Settings::default();
     bound.set(keys::TASKTRACKER_ADDRESS, &address);
 
-    let tracker = Arc::new(TaskTracker::new(settings, dir, address, secret.clone())?);
+    let tracker = Arc::new(TaskTracker::new(settings, dir, address, secret)?);
     runtime.spawn(tracker.clone().keep_tidy());
     runtime.block_on(async {
         tokio::select! {
-            ended = control::serve(server, routes::router(tracker.clone()), secret) => ended,
+            ended = control::serve(server, routes::router(tracker.clone()), routes::Door(tracker.clone())) => ended,
             ended = session::serve(&tracker, || ready(bound)) => ended,
         }
     })
@@ -93,9 +97,6 @@ impl TaskTracker {
         let mut node_settings = Settings::default();
         node_settings.set(keys::NODE_NAME, &offer.node);
         // Workers run in other directories.
-        if let Some(path) = settings.get(keys::SECRET_FILE) {
-            node_settings.set(keys::SECRET_FILE, std::path::absolute(path)?.display());
-        }
         let disks = replica::disks(settings)?
             .into_iter()
             .map(std::path::absolute);
@@ -105,6 +106,7 @@ impl TaskTracker {
         Ok(Self {
             offer,
             jobtracker: settings.require(keys::JOBTRACKER_ADDRESS)?.to_owned(),
+            tokens: TaskTokens::new(settings, &secret),
             control: control::Client::new(secret, settings)?,
             downloads: JobClient::new(settings)?,
             node_settings,

@@ -7,15 +7,37 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Path, State};
+use axum::http::request::Parts;
 use axum::response::Response;
 use axum::routing::get;
 use protocol::Result;
-use protocol::control::{self, CallRouter};
+use protocol::control::{self, CallRouter, Gate};
 use protocol::jobs::AttemptLogs;
 use protocol::jobs::calls::GetLogs;
 use protocol::shuffle::{self, MapOutput};
+use protocol::trust::{Grant, denied, job_ended};
 
 use crate::TaskTracker;
+
+/// Lets the secret in everywhere, and a task's token to the map outputs of its own job.
+#[derive(Clone)]
+pub struct Door(pub Arc<TaskTracker>);
+
+impl Gate for Door {
+    async fn admit(&self, bearer: &[u8], request: &mut Parts) -> Result<()> {
+        let Some(claims) = self.0.tokens.signer.read_bearer(bearer)? else {
+            return Ok(());
+        };
+        match shuffle::job_of(request.uri.path()) {
+            None => Err(denied("this call needs the cluster's secret")),
+            Some(job) if claims.grant != Grant::Task(job) => Err(denied(format!(
+                "only the tasks of {job} may read its map outputs"
+            ))),
+            Some(job) if !self.0.jobs.lock().contains_key(&job) => Err(job_ended(job)),
+            Some(_) => Ok(()),
+        }
+    }
+}
 
 pub fn router(tracker: Arc<TaskTracker>) -> Router {
     Router::new()

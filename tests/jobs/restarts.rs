@@ -181,8 +181,10 @@ fn a_node_that_was_given_up_cannot_change_the_output_or_leave_a_staging_folder()
     for is_killed in [false, true] {
         let (cluster, jobs) = small_cluster(2);
         let gate = Gate::new(&cluster, "gate");
+        // Its token ends with the job, but on the cluster's own hosts a task can do without.
         let script = format!(
             r#"case $mapreduce_task_attempt_id in *_0) ;; *) exec cat;; esac
+            unset HADOOP_TOKEN_FILE_LOCATION
             {}; '{HOWDAH}' dfs -fs "$fs_defaultFS" -mkdir -p "$mapreduce_task_output_dir/late""#,
             gate.command
         );

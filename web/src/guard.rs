@@ -1,4 +1,4 @@
-//! Lets in local users, and keeps out the web pages in their browsers.
+//! Lets in the users of the cluster's hosts and the holders of tokens, and keeps out other sites' pages.
 //!
 //! A browser's socket belongs to its user, so without these checks any site that the user visits
 //! would have the user's rights here.
@@ -7,20 +7,29 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::extract::{Request, State};
+use axum::body::{Body, HttpBody};
+use axum::extract::{Query, Request, State};
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
 use protocol::http::Connection;
 use protocol::settings::keys;
-use protocol::{Error, ErrorKind, Result, Settings};
+use protocol::trust::calls::Identify;
+use protocol::trust::{Caller, Claims, Validity, denied};
+use protocol::{Error, Result, Settings};
 
 use crate::webhdfs::RemoteException;
-use crate::{Site, routes};
+use crate::{Site, routes, sign_in};
 
 /// Host names, besides `localhost`, under which callers may reach this site.
 const ALLOWED_HOSTS: &str = "howdah.web.allowed.hosts";
+
+/// A body of up to this size takes a moment.
+const SMALL_BODY_BYTES: u64 = 1 << 20;
 
 /// No inline or foreign code, no frames or guessing of types, and nothing that another origin can embed.
 const RESPONSE_HEADERS: [(&str, &str); 4] = [
@@ -49,14 +58,12 @@ pub(crate) async fn admit(
         check_origin(&request, &host)?;
         Ok(Reached(format!("{}://{host}", connection.scheme())))
     });
-    let mut response = match (reached, connection.owner().await) {
-        (Ok(reached), Ok(caller)) => {
-            connection.guest.welcome();
-            request.extensions_mut().insert(reached);
-            request.extensions_mut().insert(caller);
-            next.run(request).await
+    let mut response = match reached {
+        Ok(reached) => {
+            request.extensions_mut().insert(reached.clone());
+            pass_on(&site, &connection, &reached, request, next).await
         }
-        (Err(refusal), _) | (_, Err(refusal)) => RemoteException(refusal).into_response(),
+        Err(refusal) => RemoteException(refusal).into_response(),
     };
     for (name, value) in RESPONSE_HEADERS {
         response
@@ -66,11 +73,106 @@ pub(crate) async fn admit(
     response
 }
 
+async fn pass_on(
+    site: &Site,
+    connection: &Connection,
+    reached: &Reached,
+    request: Request,
+    next: Next,
+) -> Response {
+    if routes::is_public(request.uri().path()) {
+        return next.run(request).await;
+    }
+    let (mut head, body) = request.into_parts();
+    let caller = match shown_token(&head, reached) {
+        Some(token) => site.verify(&token).await.map(Caller::holding),
+        None => connection.caller(site.identify(connection)).await,
+    };
+    let caller = match caller {
+        Ok(caller) => caller,
+        Err(cause) if routes::is_page(head.uri.path()) => {
+            let page = head.uri.path_and_query().map_or("/", |it| it.as_str());
+            return sign_in::demand(&cause, page);
+        }
+        Err(cause) => return RemoteException(cause).into_response(),
+    };
+    connection.guest.welcome();
+    let claims = caller.token().cloned();
+    head.extensions.insert(caller);
+    let watch = |body| match &claims {
+        Some(claims) => while_valid(body, claims.clone(), site.trust.validity()),
+        None => body,
+    };
+    next.run(Request::from_parts(head, watch(body)))
+        .await
+        .map(watch)
+}
+
+/// From a header, from WebHDFS's `delegation` parameter, or else from the cookie.
+fn shown_token(head: &Parts, reached: &Reached) -> Option<String> {
+    let bearer = || {
+        let (scheme, token) = head
+            .headers
+            .get(AUTHORIZATION)?
+            .to_str()
+            .ok()?
+            .split_once(' ')?;
+        scheme
+            .eq_ignore_ascii_case("bearer")
+            .then(|| token.to_owned())
+    };
+    let parameter = || {
+        let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(&head.uri).ok()?;
+        let found = pairs
+            .into_iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case("delegation"));
+        found
+            .map(|(_, token)| token)
+            .filter(|token| !token.is_empty())
+    };
+    let cookie = || sign_in::cookie(&head.headers, reached).map(str::to_owned);
+    bearer().or_else(parameter).or_else(cookie)
+}
+
+/// Cuts an upload or a download short once its token has ended.
+fn while_valid(body: Body, claims: Claims, validity: Validity) -> Body {
+    if body
+        .size_hint()
+        .exact()
+        .is_some_and(|bytes| bytes <= SMALL_BODY_BYTES)
+    {
+        return body;
+    }
+    let checked = body.into_data_stream().map(move |chunk| {
+        validity.check(&claims)?;
+        chunk.map_err(Error::other)
+    });
+    Body::from_stream(checked)
+}
+
+impl Site {
+    /// What `token` says, if it is this cluster's and still holds.
+    pub(crate) async fn verify(&self, token: &str) -> Result<Claims> {
+        let claims = self.signer.read(token.as_bytes())?;
+        self.trust.validity().confirm(&claims).await?;
+        Ok(claims)
+    }
+
+    async fn identify(&self, connection: &Connection) -> Result<Caller> {
+        let about = Identify {
+            local: connection.local,
+            peer: connection.peer,
+        };
+        let trusts_network = self.settings.flag_or(keys::TRUST_NETWORK, false)?;
+        Caller::identify(about, trusts_network, self.trust.call(&about)).await
+    }
+}
+
 /// Whoever owns a DNS name can point it at loopback, and so share our origin. An IP address or
 /// `localhost` cannot be turned that way.
 fn check_host(request: &Request, settings: &Settings) -> Result<Authority> {
     let host = header(request, "host").and_then(|host| host.parse::<Authority>().ok());
-    let host = host.ok_or_else(|| refusal("the request has no valid Host header".to_owned()))?;
+    let host = host.ok_or_else(|| denied("the request has no valid Host header"))?;
     let name = host.host();
     let own = settings.require(keys::HTTP_ADDRESS)?.split(':').take(1);
     let listed = settings
@@ -83,7 +185,7 @@ fn check_host(request: &Request, settings: &Settings) -> Result<Authority> {
     {
         return Ok(host);
     }
-    Err(refusal(format!(
+    Err(denied(format!(
         "{name} is not a name of this site: use localhost, or add it to {ALLOWED_HOSTS}"
     )))
 }
@@ -106,17 +208,11 @@ fn check_origin(request: &Request, host: &Authority) -> Result<()> {
     if header(request, "origin").is_none_or(is_ours) && (is_same_site || follows_link) {
         return Ok(());
     }
-    Err(refusal(
-        "pages from another origin may not call this site".to_owned(),
-    ))
+    Err(denied("pages from another origin may not call this site"))
 }
 
 /// A value that is not text counts as an empty one, and never as an absent one.
 fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
     let value = request.headers().get(name)?;
     Some(value.to_str().unwrap_or_default())
-}
-
-fn refusal(reason: String) -> Error {
-    Error::new(ErrorKind::AccessDenied, reason)
 }

@@ -1,6 +1,6 @@
 //! Howdah's status page and WebHDFS, on one port and written on `client` alone.
 //!
-//! Every request acts as the OS user who sent it, never as this daemon, and no page from another
+//! Every request acts as the user who sent it, never as this daemon, and no page from another
 //! origin can send one. Bodies stream through bounded buffers. A file appears under its name only
 //! once all of it has arrived, and what is stored never runs as part of the site.
 
@@ -8,6 +8,7 @@ mod guard;
 mod overview;
 mod page;
 mod routes;
+mod sign_in;
 mod visitor;
 mod webhdfs;
 
@@ -21,6 +22,7 @@ use client::jobs::JobClient;
 use parking_lot::Mutex;
 use protocol::http::Server;
 use protocol::settings::keys;
+use protocol::trust::{Follower, Secret, Signer};
 use protocol::{Error, ErrorKind, Result, Settings};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -54,6 +56,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
             let server = server.allow_plain(settings.flag_or(keys::TRUST_NETWORK, false)?);
             let mut bound = Settings::default();
             bound.set(keys::HTTP_ADDRESS, server.address());
+            tokio::spawn(site.trust.clone().run());
             ready(bound);
             server.serve(router).await
         })
@@ -63,6 +66,8 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
 struct Site {
     settings: Settings,
     namenode: String,
+    signer: Signer,
+    trust: Follower,
     /// A cluster with no jobtracker still serves its files.
     jobs: Result<JobClient>,
     by_user: Mutex<HashMap<String, Arc<Hdfs>>>,
@@ -73,7 +78,10 @@ impl Site {
     fn new(settings: &Settings) -> Result<Self> {
         let uri = settings.require(keys::DEFAULT_FS)?;
         let no_host = || Error::invalid(format!("{}={uri} names no namenode", keys::DEFAULT_FS));
+        let secret = Secret::load(settings)?;
         Ok(Self {
+            signer: Signer::new(&secret),
+            trust: Follower::new(settings, &secret)?,
             settings: settings.clone(),
             namenode: TypedPath::parse(uri)?.authority.ok_or_else(no_host)?,
             jobs: JobClient::new(settings),

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::http::{Uri, header};
-use axum::routing::{MethodRouter, any, get};
+use axum::routing::{MethodRouter, any, get, post};
 use protocol::{Error, ErrorKind};
 
 use crate::page::Refusal;
+use crate::sign_in::{self, SIGN_IN, SIGN_OUT};
 use crate::{Site, overview, webhdfs};
 
 /// Under this, each page's data is JSON.
@@ -24,12 +26,24 @@ pub(crate) fn router() -> Router<Arc<Site>> {
             &format!("{}/{{*path}}", webhdfs::PREFIX),
             any(webhdfs::answer),
         )
+        .route(
+            SIGN_IN,
+            get(sign_in::page)
+                .post(sign_in::sign_in)
+                .layer(DefaultBodyLimit::max(sign_in::MAX_FORM_BYTES)),
+        )
+        .route(SIGN_OUT, post(sign_in::sign_out))
         .fallback(unknown)
 }
 
 /// Whether a `GET` of `path` only shows the user something, so that other sites may link to it.
 pub(crate) fn is_page(path: &str) -> bool {
     !path.starts_with(API) && !path.starts_with(webhdfs::PREFIX)
+}
+
+/// Whether `path` is open to strangers. Such a route shows nothing of the cluster.
+pub(crate) fn is_public(path: &str) -> bool {
+    path.starts_with("/static/") || [SIGN_IN, SIGN_OUT, "/healthz"].contains(&path)
 }
 
 fn asset(media_type: &'static str, text: &'static str) -> MethodRouter<Arc<Site>> {

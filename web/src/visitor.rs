@@ -24,7 +24,7 @@ impl<S: Sync> FromRequestParts<S> for Visitor {
         let caller = caller.ok_or_else(unknown).map_err(Refusal)?;
         Ok(Self {
             name: caller.name().to_owned(),
-            may_use_jobs: caller.is_superuser(),
+            may_use_jobs: caller.may_use_jobs(),
         })
     }
 }

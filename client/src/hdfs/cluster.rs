@@ -12,7 +12,7 @@ use protocol::hdfs::{ChecksumType, DatanodeId, DatanodeInfo, LocatedBlocks};
 use protocol::ipc::{self, Rpc};
 use protocol::settings::keys;
 use protocol::transfer::Pool;
-use protocol::{Error, ErrorKind, Result, Settings};
+use protocol::{Error, ErrorKind, Result, Settings, trust};
 
 const USE_HOST_NAMES: &str = "dfs.client.use.datanode.hostname";
 const CHECKSUM_TYPE: &str = "dfs.checksum.type";
@@ -39,7 +39,12 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn connect(address: &str, settings: &Settings, user: &str) -> Result<Self> {
-        let namenode = ipc::Client::connect(address, NAMENODE_PROTOCOL, user).map_err(|error| {
+        let token = trust::token_for(address, settings, user)?;
+        let namenode = ipc::Client::connect_with(address, NAMENODE_PROTOCOL, user, token);
+        let namenode = namenode.map_err(|error| {
+            if error.kind() == ErrorKind::AccessDenied {
+                return error;
+            }
             let remedy = "is the cluster running? `howdah start` starts one";
             Error::new(error.kind(), format!("{error}; {remedy}"))
         })?;

@@ -172,8 +172,11 @@ fn visible_length(cluster: &Cluster, last: &LocatedBlock) -> Result<u64> {
     };
     let mut without_replica = 0;
     let length = cluster.ask_any(&last.locs, |datanode| {
-        let connect =
-            |address: &str| ipc::Client::connect(address, DATANODE_PROTOCOL, &cluster.user);
+        // Apache's HDFS gives no block tokens unless it is told to.
+        let token = Some(&last.block_token).filter(|token| !token.identifier.is_empty());
+        let connect = |address: &str| {
+            ipc::Client::connect_with(address, DATANODE_PROTOCOL, &cluster.user, token.cloned())
+        };
         let response = cluster
             .pool
             .reach(datanode, datanode.ipc_port, connect)?

@@ -28,7 +28,7 @@ use protocol::jobs::{
     TrackerReport,
 };
 use protocol::settings::keys;
-use protocol::trust::Secret;
+use protocol::trust::Credential;
 use protocol::{Error, ErrorKind, Result, Settings};
 
 use console::Console;
@@ -52,7 +52,7 @@ impl JobClient {
             Some("local") => Err(Error::invalid("with -jt local there is no jobtracker")),
             Some(address) => Ok(address.to_owned()),
         }?;
-        let control = BlockingClient::new(Secret::load(settings)?, settings)?;
+        let control = BlockingClient::new(Credential::load(settings)?, settings)?;
         Ok(Self { control, address })
     }
 

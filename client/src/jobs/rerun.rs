@@ -64,7 +64,10 @@ impl<'a> Replay<'a> {
         let cache = FileCache::new(&dir.join("files"))?;
         let executable = cache.fetch(&details.spec, client)?;
         let mut node_settings = Settings::default();
-        node_settings.set(keys::SECRET_FILE, settings.require(keys::SECRET_FILE)?);
+        // The job's own token has ended, so the task reads with the rights of whoever replays it.
+        if let Some(path) = settings.get(keys::TOKEN_FILE) {
+            node_settings.set(keys::TOKEN_FILE, path);
+        }
         Ok(Self {
             details,
             dir,

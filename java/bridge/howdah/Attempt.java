@@ -47,6 +47,7 @@ final class Attempt {
 
   void run() throws Exception {
     configure();
+    JobToken.use(conf);
     Isolation.limitCounters(conf);
     boolean isMap = id.getTaskType() == TaskType.MAP;
     boolean isNew = isMap ? conf.getUseNewMapper() : conf.getUseNewReducer();

@@ -63,6 +63,7 @@ impl Storage {
         let user = User {
             name: "owner".to_owned(),
             groups: Vec::new(),
+            token: None,
             is_superuser: true,
             host: String::new(),
         };

@@ -14,7 +14,7 @@ use protocol::control::BlockingClient;
 use protocol::jobs::worker::MapOutputLocation;
 use protocol::jobs::{AttemptId, Counter};
 use protocol::shuffle::{self, MapOutput};
-use protocol::trust::Secret;
+use protocol::trust::Credential;
 use protocol::{Context, Error, Result};
 
 use super::Order;
@@ -189,7 +189,7 @@ impl<'a> Scratch<'a> {
             None => {
                 let settings = self.task.settings();
                 self.client
-                    .insert(BlockingClient::new(Secret::load(settings)?, settings)?)
+                    .insert(BlockingClient::new(Credential::load(settings)?, settings)?)
             }
         };
         let mut body = client.get(

@@ -68,6 +68,7 @@ impl Workload {
         let user = User {
             name: "owner".to_owned(),
             groups: Vec::new(),
+            token: None,
             is_superuser: true,
             host: String::new(),
         };

@@ -28,6 +28,11 @@ type Method<R> = fn(&mut Namenode, Origin, &R) -> Result<<R as Rpc>::Response>;
 
 /// Decodes a call, and returns what will make its reply's frame.
 pub fn dispatch<'a>(peer: &'a Peer, call: &Call) -> BoxFuture<'a, Vec<u8>> {
+    if let Some(claims) = &peer.user.token
+        && let Err(ended) = peer.shared.authority.validity.check(claims)
+    {
+        return refuse(call.reply_to, &ended);
+    }
     macro_rules! methods {
         ($($request:ident => $answer:expr,)*) => {
             match call.method.as_str() {

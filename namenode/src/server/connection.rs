@@ -4,16 +4,23 @@
 //! replies that are ready together leave in one write.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use protocol::control::blocking;
 use protocol::hdfs::calls::DATANODE_PROTOCOL;
-use protocol::ipc::{MAX_REQUEST_BYTES, PREAMBLE_BYTES, Received, ServerSession, frame_length};
+use protocol::hdfs::{BlockTokens, Token};
+use protocol::ipc::{
+    MAX_INTRODUCTION_BYTES, MAX_REQUEST_BYTES, PREAMBLE_BYTES, Received, ServerSession,
+    frame_length,
+};
 use protocol::net::{Guest, Listener};
-use protocol::trust::{Caller, groups_of};
+use protocol::trust::calls::Identify;
+use protocol::trust::{Caller, Claims, groups_of};
 use protocol::{Error, Result, transfer};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::calls::{Peer, dispatch};
@@ -27,8 +34,7 @@ const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
 /// Replies stop gathering for one write at this size.
 const MAX_WRITE_BYTES: usize = 256 << 10;
 const READ_BYTES: usize = 16 << 10;
-/// The largest frame that a caller may send before it is known.
-const MAX_INTRODUCTION_BYTES: usize = 16 << 10;
+const PARTING_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct Connection {
     socket: TcpStream,
@@ -37,8 +43,8 @@ struct Connection {
 
 enum Introduction {
     ForNamenode(ServerSession, Peer),
-    /// With the bytes that stand for all that was read.
-    ForDatanode(Vec<u8>),
+    /// With the block token that was proved, and the bytes that stand for all else that was read.
+    ForDatanode(Option<Token>, Vec<u8>),
 }
 
 pub async fn serve(listener: Listener, shared: Arc<Shared>) -> Result<()> {
@@ -49,9 +55,8 @@ pub async fn serve(listener: Listener, shared: Arc<Shared>) -> Result<()> {
             let mut connection = Connection { socket, input };
             if let Err(error) = connection.serve(shared, &guest).await {
                 tracing::debug!("closing a connection: {error}");
-                let farewell = ServerSession::farewell(&error);
                 // The client may be gone, and then there is nobody to tell.
-                drop(connection.socket.try_write(&farewell));
+                drop(tokio::time::timeout(PARTING_TIMEOUT, connection.part(&error)).await);
             }
         }
     };
@@ -65,10 +70,10 @@ impl Connection {
         guest.welcome();
         let (mut session, peer) = match introduction {
             Introduction::ForNamenode(session, peer) => (session, peer),
-            Introduction::ForDatanode(read) => {
+            Introduction::ForDatanode(token, read) => {
                 let _busy = guest.busy();
                 // An IPC farewell would only garble a block's bytes.
-                if let Err(error) = relay(&mut self.socket, &read, &shared).await {
+                if let Err(error) = relay(&mut self.socket, token, &read, &shared).await {
                     tracing::debug!("a relayed connection ended: {error}");
                 }
                 return Ok(());
@@ -112,42 +117,75 @@ impl Connection {
         let mut preamble = [0; PREAMBLE_BYTES];
         self.socket.read_exact(&mut preamble).await?;
         if preamble.starts_with(&transfer::VERSION) {
-            return Ok(Introduction::ForDatanode(preamble.to_vec()));
+            return Ok(Introduction::ForDatanode(None, preamble.to_vec()));
         }
         let mut session = ServerSession::new(preamble)?;
+        let (authority, mut claims, mut block_token) = (&shared.authority, None, None);
         let claimed = loop {
-            match self.take_frame(MAX_INTRODUCTION_BYTES)? {
-                None => self.read().await?,
-                Some(frame) => match session.receive(&frame)? {
-                    Received::Context { protocol, .. } if protocol == DATANODE_PROTOCOL => {
-                        let length = (frame.len() as u32).to_be_bytes();
-                        let read = [&preamble[..], &length, &frame, &self.input].concat();
-                        return Ok(Introduction::ForDatanode(read));
-                    }
-                    Received::Context { user, .. } => break user,
-                    Received::Answer(answer) => self.socket.write_all(&answer).await?,
-                    Received::Call(_) | Received::Ping => {}
-                },
-            }
+            let Some(frame) = self.take_frame(MAX_INTRODUCTION_BYTES)? else {
+                self.read().await?;
+                continue;
+            };
+            let answer = match session.receive(&frame)? {
+                Received::Context { protocol, .. } if protocol == DATANODE_PROTOCOL => {
+                    // Signing in sends a preamble of its own.
+                    let preamble = if block_token.is_some() {
+                        &[][..]
+                    } else {
+                        &preamble
+                    };
+                    let length = (frame.len() as u32).to_be_bytes();
+                    let read = [preamble, &length, &frame, &self.input].concat();
+                    return Ok(Introduction::ForDatanode(block_token, read));
+                }
+                Received::Context { user, .. } => break user,
+                Received::Proof(proof) if BlockTokens::is_identifier(proof.identifier()) => {
+                    let token = authority.block_tokens.complete(proof.identifier().to_vec());
+                    proof.verify(&block_token.insert(token).password)?
+                }
+                Received::Proof(proof) => {
+                    let welcome = proof.verify(&authority.signer.password(proof.identifier()))?;
+                    let claims = claims.insert(Claims::parse(proof.identifier())?);
+                    authority.validity.confirm(claims).await?;
+                    welcome
+                }
+                Received::Answer(answer) => answer,
+                Received::Call(_) | Received::Ping => continue,
+            };
+            self.socket.write_all(&answer).await?;
         };
-        let (local, remote) = (self.socket.local_addr()?, self.socket.peer_addr()?);
-        let identify = move || {
-            let caller = Caller::of(local, remote)?;
-            let name = caller.act_as(claimed.as_deref())?;
-            // A superuser who claims another's name is treated as that user would be.
-            let is_superuser =
-                caller.is_superuser() && (name == caller.name() || name == shared.owner);
+        let (local, peer) = (self.socket.local_addr()?, self.socket.peer_addr()?);
+        let caller = match claims {
+            Some(claims) => Caller::holding(claims),
+            None => authority.identify(Identify { local, peer }).await?,
+        };
+        let name = caller.act_as(claimed.as_deref())?;
+        // A superuser who claims another's name is treated as that user would be.
+        let is_superuser = name == shared.owner || caller.is_superuser() && name == caller.name();
+        blocking(move || {
             let user = User {
                 groups: groups_of(&name),
                 name,
                 is_superuser,
-                host: remote.ip().to_string(),
+                host: peer.ip().to_string(),
+                token: caller.token().cloned(),
             };
             Ok(Introduction::ForNamenode(session, Peer { shared, user }))
-        };
-        tokio::task::spawn_blocking(identify)
-            .await
-            .map_err(Error::other)?
+        })
+        .await
+    }
+
+    /// Tells the client why. Closing a socket with bytes unread would reset it, and lose the answer.
+    async fn part(&mut self, cause: &Error) -> io::Result<u64> {
+        self.socket
+            .write_all(&ServerSession::farewell(cause))
+            .await?;
+        self.socket.shutdown().await?;
+        io::copy(
+            &mut (&mut self.socket).take(READ_BYTES as u64),
+            &mut io::sink(),
+        )
+        .await
     }
 
     async fn read(&mut self) -> Result<()> {

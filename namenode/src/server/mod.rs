@@ -1,9 +1,11 @@
 //! The daemon: the state machine, joined to its disk and its two ports.
 
+mod authority;
 mod calls;
 mod clock;
 mod connection;
 mod control;
+mod register;
 mod relay;
 mod shared;
 
@@ -11,7 +13,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use protocol::hdfs::BlockTokens;
 use protocol::http::Server;
 use protocol::net::Listener;
 use protocol::settings::keys;
@@ -19,6 +20,7 @@ use protocol::trust::{Secret, current_user};
 use protocol::{Error, Result, Settings};
 
 use crate::{Config, Image, Namenode, Storage};
+use authority::Authority;
 use clock::Clock;
 use shared::Shared;
 
@@ -63,10 +65,11 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         journal,
         snapshots,
     } = Storage::open(Path::new(dir), format)?;
+    let authority = Arc::new(Authority::open(Path::new(dir), settings, &secret)?);
     let namenode = Namenode::new(
         image,
         config,
-        BlockTokens::new(&secret),
+        authority.block_tokens.clone(),
         random()?,
         clock.now(),
     );
@@ -77,6 +80,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
         journal.txid(),
         exporter,
         owner,
+        authority.clone(),
     ));
 
     let mut tasks = tokio::task::JoinSet::new();
@@ -87,7 +91,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     tasks.spawn(shared.clone().keep_time());
     tasks.spawn(protocol::control::serve(
         datanodes,
-        control::router(shared.clone()),
+        control::router(shared.clone()).merge(authority::router(authority)),
         secret,
     ));
     tasks.spawn(connection::serve(clients, shared));

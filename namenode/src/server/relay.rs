@@ -6,7 +6,9 @@
 
 use std::future;
 
-use protocol::{Context, Error, Result};
+use protocol::control::blocking;
+use protocol::hdfs::Token;
+use protocol::{Error, Result, ipc, net};
 use tokio::io::{AsyncWriteExt, BufReader, copy_buf};
 use tokio::net::TcpStream;
 
@@ -14,13 +16,23 @@ use super::shared::Shared;
 
 const BUFFER_BYTES: usize = 128 << 10;
 
-/// Joins `client` to the datanode, which is first sent the bytes that were `already_read`.
-pub async fn relay(client: &mut TcpStream, already_read: &[u8], shared: &Shared) -> Result<()> {
+/// Joins `client` to the datanode, which is first sent the bytes that were `already_read`. A
+/// client that has proved to us that it holds a block `token` is signed in there with it.
+pub async fn relay(
+    client: &mut TcpStream,
+    token: Option<Token>,
+    already_read: &[u8],
+    shared: &Shared,
+) -> Result<()> {
     let address = shared.step(|namenode| namenode.only_datanode()).await;
     let address = address.ok_or_else(|| Error::other("there is not exactly one datanode"))?;
-    let connected = TcpStream::connect(&address).await;
-    let mut datanode = connected.context(|| format!("cannot connect to {address}"))?;
-    datanode.set_nodelay(true)?;
+    let datanode = blocking(move || {
+        let mut datanode = net::dial(&address)?;
+        token.map_or(Ok(()), |token| ipc::sign_in(&mut datanode, &token))?;
+        datanode.set_nonblocking(true)?;
+        Ok(datanode)
+    });
+    let mut datanode = TcpStream::from_std(datanode.await?)?;
     datanode.write_all(already_read).await?;
     let ((from_client, mut to_client), (from_datanode, mut to_datanode)) =
         (client.split(), datanode.split());

@@ -11,6 +11,7 @@ use protocol::{Error, ErrorKind, Result};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout_at};
 
+use super::authority::Authority;
 use super::clock::Clock;
 use crate::namespace::NodeId;
 use crate::{Checkpoint, Journal, Namenode, Snapshots, Transaction};
@@ -36,6 +37,7 @@ pub struct Shared {
     exports: mpsc::Sender<ExportRequest>,
     /// The OS user that the namenode runs as.
     pub owner: String,
+    pub authority: Arc<Authority>,
 }
 
 struct State {
@@ -54,6 +56,7 @@ impl Shared {
         txid: u64,
         exports: mpsc::Sender<ExportRequest>,
         owner: String,
+        authority: Arc<Authority>,
     ) -> Self {
         Self {
             state: Mutex::new(State {
@@ -68,6 +71,7 @@ impl Shared {
             commanded: Mutex::default(),
             exports,
             owner,
+            authority,
         }
     }
 

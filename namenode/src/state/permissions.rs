@@ -1,6 +1,7 @@
 //! HDFS's permission checks, with its messages.
 
 use protocol::Result;
+use protocol::trust::Claims;
 
 use super::{Namenode, denied};
 use crate::namespace::{Attributes, InodeId};
@@ -33,6 +34,8 @@ pub struct User {
     pub is_superuser: bool,
     /// The address they call from, for messages.
     pub host: String,
+    /// What their token says, if they showed one. Their block tokens end with it.
+    pub token: Option<Claims>,
 }
 
 impl User {

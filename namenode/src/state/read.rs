@@ -126,7 +126,8 @@ impl Namenode {
         let id = self.existing_file(user, &call.src)?;
         self.require(user, id, READ)?;
         let range = call.offset..call.offset.saturating_add(call.length.max(1));
-        let located = self.located_blocks(self.namespace.file(id), range, Some(Access::Read))?;
+        let located =
+            self.located_blocks(self.namespace.file(id), range, Some((user, Access::Read)))?;
         Ok(LocationsResponse {
             locations: Some(located),
         })
@@ -229,10 +230,13 @@ impl Namenode {
         block: Block,
         offset: u64,
         nodes: &[NodeId],
-        access: Option<Access>,
+        access: Option<(&User, Access)>,
     ) -> LocatedBlock {
         let datanodes = nodes.iter().map(|&node| &self.blocks.nodes[node].datanode);
-        let token = access.map(|access| self.tokens.mint(block.id, access, self.now.unix_ms));
+        let token = access.map(|(user, access)| {
+            self.tokens
+                .mint_for(user.token.as_ref(), block.id, access, self.now.unix_ms)
+        });
         with_storages(LocatedBlock {
             b: ExtendedBlock::new(self.namespace.cluster_id(), block),
             offset,
@@ -263,7 +267,7 @@ impl Namenode {
 
     fn located_status(&self, user: &User, id: InodeId) -> Result<HdfsFileStatus> {
         // Whoever may list a directory sees where its blocks are, but gets no token to read them.
-        let access = self.allows(user, id, READ).then_some(Access::Read);
+        let access = self.allows(user, id, READ).then_some((user, Access::Read));
         let locate = |file| self.located_blocks(file, 0..u64::MAX, access);
         let locations = self.namespace.inode(id).file().map(locate).transpose()?;
         Ok(HdfsFileStatus {
@@ -276,7 +280,7 @@ impl Namenode {
         &self,
         file: &File,
         range: Range<u64>,
-        access: Option<Access>,
+        access: Option<(&User, Access)>,
     ) -> Result<LocatedBlocks> {
         // A block that is being cut already has its final length on record.
         let is_growing = file.open_block().is_some() && !file.is_truncating();
@@ -316,7 +320,7 @@ impl Namenode {
         file: &File,
         id: BlockId,
         offset: u64,
-        access: Option<Access>,
+        access: Option<(&User, Access)>,
     ) -> Result<LocatedBlock> {
         let mut nodes = match file.open_block() {
             Some((open, pipeline)) if open == id => self.live_among(pipeline),

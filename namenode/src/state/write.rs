@@ -111,10 +111,10 @@ impl Namenode {
         let id = self.leased_file(user, &call.client_name, id, path)?;
         let file = self.namespace.file(id);
         let block = match (file.open_block(), file.blocks.last()) {
-            (Some((last, pipeline)), _) => Some(self.writable(last, pipeline)),
+            (Some((last, pipeline)), _) => Some(self.writable(user, last, pipeline)),
             // A client that starts a new block names this one as its predecessor.
             (None, Some(&last)) if call.flag & create_flag::NEW_BLOCK != 0 => {
-                Some(self.writable(last, &[]))
+                Some(self.writable(user, last, &[]))
             }
             (None, _) => None,
         };
@@ -138,7 +138,7 @@ impl Namenode {
             let is_repeat = previous.is_none_or(|previous| Some(&previous.id) == before_last);
             if is_repeat && self.namespace.block(last).length == 0 {
                 return Ok(BlockResponse {
-                    block: self.writable(last, pipeline),
+                    block: self.writable(user, last, pipeline),
                 });
             }
         }
@@ -158,7 +158,7 @@ impl Namenode {
         };
         self.edit(Edit::AddBlock(id, block));
         self.blocks.build_on(block_id, &pipeline);
-        let block = self.writable(block_id, &pipeline);
+        let block = self.writable(user, block_id, &pipeline);
         self.set_pipeline(id, pipeline);
         Ok(BlockResponse { block })
     }
@@ -236,7 +236,7 @@ impl Namenode {
             ..call.block.block()
         };
         Ok(BlockResponse {
-            block: self.located(block, 0, &[], Some(Access::Write)),
+            block: self.located(block, 0, &[], Some((user, Access::Write))),
         })
     }
 
@@ -297,7 +297,7 @@ impl Namenode {
         self.blocks.build_on(block.id, &added);
 
         // The client's own nodes go back as they came, whether or not they have registered again.
-        let mut located = self.located(block, 0, &added, Some(Access::Write));
+        let mut located = self.located(block, 0, &added, Some((user, Access::Write)));
         located.locs.splice(..0, call.existings.iter().cloned());
         Ok(BlockResponse {
             block: with_storages(located),
@@ -446,14 +446,14 @@ impl Namenode {
     }
 
     /// A file's last block, for its writer.
-    fn writable(&self, id: BlockId, pipeline: &[NodeId]) -> LocatedBlock {
+    fn writable(&self, user: &User, id: BlockId, pipeline: &[NodeId]) -> LocatedBlock {
         let block = self.namespace.block(id);
         let offset = self.namespace.file(self.namespace.blocks()[id].file).length - block.length;
         self.located(
             block,
             offset,
             &self.live_among(pipeline),
-            Some(Access::Write),
+            Some((user, Access::Write)),
         )
     }
 

@@ -53,6 +53,7 @@ pub fn user(name: &str, groups: &[&str]) -> User {
         name: name.to_owned(),
         groups: groups.iter().map(|&group| group.to_owned()).collect(),
         is_superuser: name == "owner",
+        token: None,
         host: "127.0.0.1".to_owned(),
     }
 }

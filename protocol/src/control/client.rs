@@ -7,7 +7,7 @@ use reqwest::header::HeaderName;
 use reqwest::redirect::Policy;
 
 use super::{Call, VERSION, VERSION_HEADER, decode, encode};
-use crate::trust::Secret;
+use crate::trust::Credential;
 use crate::{Error, ErrorKind, Result, Settings, http, tls};
 
 /// Longer than any long poll, so that it ends only calls to a daemon that hangs.
@@ -21,21 +21,22 @@ const PROBE_PERIOD: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug)]
 pub struct Client {
     http: reqwest::Client,
-    secret: Secret,
+    credential: Credential,
 }
 
 impl Client {
-    /// A client that shows `secret`, and on other hosts trusts the authority that `settings` pin.
-    pub fn new(secret: Secret, settings: &Settings) -> Result<Self> {
+    /// A client that shows `credential`, and on other hosts trusts the authority that `settings` pin.
+    pub fn new(credential: impl Into<Credential>, settings: &Settings) -> Result<Self> {
         let http = builder(settings)?.timeout(TIMEOUT).build();
         let http = http.map_err(Error::other)?;
-        Ok(Self { http, secret })
+        let credential = credential.into();
+        Ok(Self { http, credential })
     }
 
     /// Sends `call` to the daemon at `address` (`host:port`).
     pub async fn call<C: Call>(&self, address: &str, call: &C) -> Result<C::Reply> {
         let request = self.http.post(url(address, C::PATH)).body(encode(call)?);
-        let request = request.bearer_auth(self.secret.show_to(address)?);
+        let request = request.bearer_auth(self.credential.show_to(address)?);
         let body = async { request.send().await?.bytes().await }.await;
         decode(&body.map_err(|error| unreachable(address, &error))?)?
     }
@@ -45,21 +46,24 @@ impl Client {
 #[derive(Clone, Debug)]
 pub struct BlockingClient {
     http: reqwest::blocking::Client,
-    secret: Secret,
+    credential: Credential,
 }
 
 impl BlockingClient {
-    /// A client that shows `secret`, and on other hosts trusts the authority that `settings` pin.
-    pub fn new(secret: Secret, settings: &Settings) -> Result<Self> {
+    /// A client that shows `credential`, and on other hosts trusts the authority that `settings` pin.
+    pub fn new(credential: impl Into<Credential>, settings: &Settings) -> Result<Self> {
         let http = reqwest::blocking::ClientBuilder::from(builder(settings)?);
         let http = http.timeout(TIMEOUT).build().map_err(Error::other)?;
-        Ok(Self { http, secret })
+        let credential = credential.into();
+        Ok(Self { http, credential })
     }
 
     /// Sends `call` to the daemon at `address` (`host:port`).
     pub fn call<C: Call>(&self, address: &str, call: &C) -> Result<C::Reply> {
         let request = self.http.post(url(address, C::PATH)).body(encode(call)?);
-        let response = request.bearer_auth(self.secret.show_to(address)?).send();
+        let response = request
+            .bearer_auth(self.credential.show_to(address)?)
+            .send();
         let body = response.and_then(reqwest::blocking::Response::bytes);
         decode(&body.map_err(|error| unreachable(address, &error))?)?
     }
@@ -68,7 +72,9 @@ impl BlockingClient {
     pub fn put(&self, address: &str, path: &str, file: std::fs::File) -> Result<()> {
         let request = self.http.put(url(address, path)).body(file);
         let request = request.timeout(Duration::from_secs(24 * 60 * 60));
-        let response = request.bearer_auth(self.secret.show_to(address)?).send();
+        let response = request
+            .bearer_auth(self.credential.show_to(address)?)
+            .send();
         let body = response.and_then(reqwest::blocking::Response::bytes);
         decode(&body.map_err(|error| unreachable(address, &error))?)?
     }
@@ -78,7 +84,7 @@ impl BlockingClient {
         let failed = |error| unreachable(address, &error);
         let request = self.http.get(url(address, path));
         let response = request
-            .bearer_auth(self.secret.show_to(address)?)
+            .bearer_auth(self.credential.show_to(address)?)
             .send()
             .map_err(failed)?;
         if !response.status().is_success() {

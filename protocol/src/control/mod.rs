@@ -1,6 +1,6 @@
 //! Calls between daemons, and from job clients: MessagePack over HTTP.
 //!
-//! A [`Call`] is a `POST` to its path with the cluster's secret as a bearer token. The body of
+//! A [`Call`] is a `POST` to its path with the cluster's secret, or a token, as its bearer. The body of
 //! every answer, whatever its status, is a `Result` of the call's reply.
 
 mod body;
@@ -9,7 +9,7 @@ mod server;
 
 pub use body::{blocking, body_of, stream};
 pub use client::{BlockingClient, Client};
-pub use server::{CallRouter, Gate, refusal, serve};
+pub use server::{CallRouter, Gate, refusal, reply, serve};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -8,6 +8,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Extension, Router};
+use serde::Serialize;
 
 use super::{Call, Greet, MAX_BODY_BYTES, VERSION, VERSION_HEADER, decode, encode};
 use crate::http::{Connection, Server};
@@ -50,14 +51,16 @@ impl<S: Clone + Send + Sync + 'static> CallRouter<S> for Router<S> {
         F: Future<Output = Result<C::Reply>> + Send,
     {
         let answer = move |State(state): State<S>, body: Bytes| async move {
-            let reply = async { handler(state, decode(&body)?).await }.await;
-            match reply.and_then(|reply| encode(&Ok::<_, Error>(reply))) {
-                Ok(body) => body.into_response(),
-                Err(error) => refusal(error),
-            }
+            reply(async { handler(state, decode(&body)?).await }.await)
         };
         self.route(C::PATH, post(answer))
     }
+}
+
+/// The answer to a call, for a handler that needs more of the request than [`CallRouter`] gives.
+pub fn reply(outcome: Result<impl Serialize>) -> Response {
+    let body = outcome.and_then(|reply| encode(&Ok::<_, Error>(reply)));
+    body.map_or_else(refusal, IntoResponse::into_response)
 }
 
 /// The answer that carries `error` back to the caller.

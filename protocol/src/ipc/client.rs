@@ -8,23 +8,28 @@ use parking_lot::Mutex;
 
 use super::headers::{
     CONTEXT_CALL_ID, ConnectionContext, KIND_PROTOCOL_BUFFER, MethodHeader, RpcRequestHeader,
-    RpcResponseHeader, RpcStatus, UserInformation,
+    RpcResponseHeader, RpcSasl, RpcStatus, SASL_CALL_ID, SaslState, TOKEN, UserInformation,
 };
-use super::{MAGIC, Rpc, VERSION, frame, put, read_frame, remote_error, take};
+use super::{
+    MAGIC, MAX_INTRODUCTION_BYTES, Rpc, VERSION, digest, frame, put, read_frame, remote_error, take,
+};
+use crate::hdfs::Token;
 use crate::{Error, ErrorKind, Result, net};
 
 /// Hadoop's own limit on a response.
 const MAX_RESPONSE_BYTES: usize = 128 << 20;
+/// The preamble's last byte when SASL follows.
+const WITH_SASL: u8 = (SASL_CALL_ID as i8).cast_unsigned();
 
 /// Calls one server as one user.
 ///
 /// Each call in flight has a connection to itself, so threads never wait for one another and no
 /// thread has to hand responses round.
-#[derive(Debug)]
 pub struct Client {
     address: String,
     protocol: &'static str,
     user: String,
+    token: Option<Token>,
     id: [u8; 16],
     next_call_id: AtomicI32,
     idle: Mutex<Vec<BufReader<TcpStream>>>,
@@ -33,12 +38,23 @@ pub struct Client {
 impl Client {
     /// Connects to the server of `protocol` at `address` (`host:port`).
     pub fn connect(address: &str, protocol: &'static str, user: &str) -> Result<Self> {
+        Self::connect_with(address, protocol, user, None)
+    }
+
+    /// Like [`Self::connect`], and signs in with `token`, if there is one.
+    pub fn connect_with(
+        address: &str,
+        protocol: &'static str,
+        user: &str,
+        token: Option<Token>,
+    ) -> Result<Self> {
         let mut id = [0; 16];
         getrandom::fill(&mut id).map_err(Error::other)?;
         let client = Self {
             address: address.to_owned(),
             protocol,
             user: user.to_owned(),
+            token,
             id,
             next_call_id: AtomicI32::new(0),
             idle: Mutex::default(),
@@ -97,8 +113,16 @@ impl Client {
             put(frame, &context);
         });
         let mut socket = net::dial(&self.address)?;
-        let sent = socket.write_all(&[&MAGIC[..], &[VERSION, 0, 0], &context].concat());
-        sent.map_err(|error| self.no_answer(&error.into()))?;
+        let mut introduce = || match &self.token {
+            Some(token) => {
+                sign_in(&mut socket, token).and_then(|()| Ok(socket.write_all(&context)?))
+            }
+            None => Ok(socket.write_all(&[&MAGIC[..], &[VERSION, 0, 0], &context].concat())?),
+        };
+        introduce().map_err(|error| match error.kind() {
+            ErrorKind::AccessDenied => error,
+            _ => self.no_answer(&error),
+        })?;
         Ok(BufReader::new(socket))
     }
 
@@ -137,4 +161,48 @@ impl Client {
         let message = format!("no Hadoop IPC answer from {}: {cause}", self.address);
         Error::new(ErrorKind::Unreachable, message)
     }
+}
+
+/// Opens a connection by proving that we hold `token`, and has the server prove that it knows it too.
+/// The connection context comes next.
+pub fn sign_in(socket: &mut TcpStream, token: &Token) -> Result<()> {
+    let mut ask = |preamble: &[u8], sasl: RpcSasl| -> Result<RpcSasl> {
+        let header = RpcRequestHeader {
+            rpc_kind: KIND_PROTOCOL_BUFFER,
+            call_id: SASL_CALL_ID,
+            retry_count: -1,
+            ..RpcRequestHeader::default()
+        };
+        let request = frame(|frame| {
+            put(frame, &header);
+            put(frame, &sasl);
+        });
+        socket.write_all(&[preamble, &request].concat())?;
+        let response = &mut &read_frame(socket, MAX_INTRODUCTION_BYTES)?[..];
+        match take::<RpcResponseHeader>(response)? {
+            header if header.status == RpcStatus::Success as i32 => take(response),
+            header => Err(remote_error(
+                header.exception_class_name(),
+                header.error_msg(),
+            )),
+        }
+    };
+    let negotiate = RpcSasl {
+        state: SaslState::Negotiate as i32,
+        ..RpcSasl::default()
+    };
+    let offer = ask(&[&MAGIC[..], &[VERSION, 0, WITH_SASL]].concat(), negotiate)?;
+    let auth = offer.auths.into_iter().find(|auth| auth.method == TOKEN);
+    let mut auth = auth.ok_or_else(|| Error::corrupt("it takes no tokens"))?;
+    let (response, confirmation) =
+        digest::respond(&auth.challenge.take().unwrap_or_default(), token)?;
+    let initiate = RpcSasl {
+        state: SaslState::Initiate as i32,
+        token: Some(response.into_bytes()),
+        auths: vec![auth],
+    };
+    if ask(&[], initiate)?.token() != confirmation.as_bytes() {
+        return Err(Error::corrupt("it does not know our token"));
+    }
+    Ok(())
 }

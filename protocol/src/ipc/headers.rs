@@ -7,9 +7,13 @@ pub const CONTEXT_CALL_ID: i32 = -3;
 pub const PING_CALL_ID: i32 = -4;
 pub const SASL_CALL_ID: i32 = -33;
 pub const KIND_PROTOCOL_BUFFER: i32 = 2;
+/// The ways to sign in: with a token, or by giving a name.
+pub const TOKEN: &str = "TOKEN";
+pub const SIMPLE: &str = "SIMPLE";
 
 enums! {
     RpcStatus { Success = 0, Failed = 1, Fatal = 2 }
+    SaslState { Success = 0, Negotiate = 1, Initiate = 2 }
     RpcErrorCode { Application = 1, NoSuchMethod = 2, FatalUnknown = 10 }
 }
 
@@ -31,8 +35,18 @@ messages! {
         7 required bytes client_id: Vec<u8>,
         8 required sint32 retry_count: i32,
     }
-    /// A `state` of zero is success.
-    RpcSasl { 2 required int32 state: i32 }
+    RpcSasl {
+        2 required int32 state: i32,
+        3 optional bytes token: Option<Vec<u8>>,
+        4 repeated message auths: Vec<SaslAuth>,
+    }
+    SaslAuth {
+        1 required string method: String,
+        2 required string mechanism: String,
+        3 optional string protocol: Option<String>,
+        4 optional string server_id: Option<String>,
+        5 optional bytes challenge: Option<Vec<u8>>,
+    }
     UserInformation { 1 optional string effective_user: Option<String> }
     ConnectionContext {
         2 required message user_info: UserInformation,

@@ -2,16 +2,18 @@
 //!
 //! A connection opens with a seven-byte preamble. Then each frame is a big-endian `u32` length and
 //! a run of length-delimited protobuf messages: an RPC header, for a request a method header, and
-//! the body. [`ServerSession`] does no I/O, so that threads and async tasks can both drive it.
+//! the body. Before the first call, a client may prove that it holds a token ([`Proof`]).
+//! [`ServerSession`] does no I/O, so that threads and async tasks can both drive it.
 
 mod client;
+mod digest;
 mod exceptions;
 mod headers;
 mod server;
 
-pub use client::Client;
+pub use client::{Client, sign_in};
 pub use exceptions::{exception_class, remote_error};
-pub use server::{Call, Received, ReplyTo, ServerSession};
+pub use server::{Call, Proof, Received, ReplyTo, ServerSession};
 
 use std::io::Read;
 
@@ -25,6 +27,8 @@ pub const PREAMBLE_BYTES: usize = 7;
 pub const MAGIC: &[u8; 4] = b"hrpc";
 /// The largest request: room to concatenate ten thousand files with long paths.
 pub const MAX_REQUEST_BYTES: usize = 2 << 20;
+/// The largest frame from a caller who is not known yet.
+pub const MAX_INTRODUCTION_BYTES: usize = 16 << 10;
 
 const VERSION: u8 = 9;
 

@@ -2,17 +2,21 @@
 
 use prost::Message;
 
+use super::digest;
 use super::headers::{
     CONTEXT_CALL_ID, ConnectionContext, MethodHeader, PING_CALL_ID, RpcErrorCode, RpcRequestHeader,
-    RpcResponseHeader, RpcSasl, RpcStatus, SASL_CALL_ID,
+    RpcResponseHeader, RpcSasl, RpcStatus, SASL_CALL_ID, SIMPLE, SaslAuth, SaslState, TOKEN,
 };
 use super::{MAGIC, PREAMBLE_BYTES, Rpc, VERSION, exception_class, frame, put, take};
+use crate::trust::wrong_token;
 use crate::{Context, Error, ErrorKind, Result};
 
 /// What a server knows of a connection. After an error, send [`Self::farewell`] and close it.
 #[derive(Debug)]
 pub struct ServerSession {
     has_context: bool,
+    /// That of the challenge which awaits its response.
+    nonce: Option<String>,
 }
 
 /// What a frame turned out to be.
@@ -29,8 +33,17 @@ pub enum Received<'frame> {
     Call(Call<'frame>),
     /// Part of the connection's set-up: send these bytes back.
     Answer(Vec<u8>),
-    /// A sign of life.
+    /// The caller says that it holds a token. This comes before the context.
+    Proof(Proof),
+    /// A sign of life, or anything else that needs no answer.
     Ping,
+}
+
+/// A caller's proof that it holds a token.
+#[derive(Debug)]
+pub struct Proof {
+    response: digest::Response,
+    reply_to: ReplyTo,
 }
 
 /// One call.
@@ -60,7 +73,10 @@ impl ServerSession {
             return Err(Error::corrupt("this port speaks Hadoop IPC"));
         }
         match preamble[MAGIC.len()] {
-            VERSION => Ok(Self { has_context: false }),
+            VERSION => Ok(Self {
+                has_context: false,
+                nonce: None,
+            }),
             other => Err(Error::corrupt(format!(
                 "Server IPC version {VERSION} cannot communicate with client version {other}"
             ))),
@@ -77,8 +93,7 @@ impl ServerSession {
         };
         match (header.call_id, self.has_context) {
             (PING_CALL_ID, _) => Ok(Received::Ping),
-            // Success with no negotiation tells the client to use simple authentication.
-            (SASL_CALL_ID, false) => Ok(Received::Answer(reply_to.success(&RpcSasl::default()))),
+            (SASL_CALL_ID, false) => self.negotiate(&take(&mut frame)?, reply_to),
             (CONTEXT_CALL_ID, false) => {
                 let context: ConnectionContext = take(&mut frame)?;
                 self.has_context = true;
@@ -104,6 +119,55 @@ impl ServerSession {
             retry_count: -1,
         };
         nobody.error_frame(RpcStatus::Fatal, RpcErrorCode::FatalUnknown, error)
+    }
+
+    /// Offers both ways to sign in. A client that has no token for this server takes the second.
+    fn negotiate(&mut self, sasl: &RpcSasl, reply_to: ReplyTo) -> Result<Received<'static>> {
+        let method = sasl.auths.first().map(|auth| &*auth.method);
+        match (SaslState::try_from(sasl.state), method, self.nonce.take()) {
+            (Ok(SaslState::Negotiate), _, None) => {
+                let nonce = self.nonce.insert(digest::nonce()?);
+                let with_token = SaslAuth {
+                    method: TOKEN.to_owned(),
+                    mechanism: digest::MECHANISM.to_owned(),
+                    protocol: Some(String::new()),
+                    server_id: Some(digest::REALM.to_owned()),
+                    challenge: Some(digest::challenge(nonce).into_bytes()),
+                };
+                let by_name = SaslAuth {
+                    method: SIMPLE.to_owned(),
+                    ..SaslAuth::default()
+                };
+                Ok(Received::Answer(reply_to.success(&RpcSasl {
+                    state: SaslState::Negotiate as i32,
+                    token: None,
+                    auths: vec![with_token, by_name],
+                })))
+            }
+            (Ok(SaslState::Initiate), Some(SIMPLE), _) => Ok(Received::Ping),
+            (Ok(SaslState::Initiate), Some(TOKEN), Some(nonce)) => {
+                let response = digest::Response::parse(sasl.token(), nonce)?;
+                Ok(Received::Proof(Proof { response, reply_to }))
+            }
+            _ => Err(Error::corrupt("a SASL message is out of place")),
+        }
+    }
+}
+
+impl Proof {
+    /// The token's identifier, which means nothing until the proof is verified.
+    pub fn identifier(&self) -> &[u8] {
+        &self.response.identifier
+    }
+
+    /// Checks that the caller knows the token's `password`, and returns the frame that accepts it.
+    pub fn verify(&self, password: &[u8]) -> Result<Vec<u8>> {
+        let confirmation = self.response.verify(password).ok_or_else(wrong_token)?;
+        Ok(self.reply_to.success(&RpcSasl {
+            state: SaslState::Success as i32,
+            token: Some(confirmation.into_bytes()),
+            auths: Vec::new(),
+        }))
     }
 }
 

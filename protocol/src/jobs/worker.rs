@@ -45,7 +45,7 @@ pub struct Task {
     pub split: Option<Split>,
     /// The full URI of the directory for this attempt's part files. It does not exist yet.
     pub output_dir: Option<String>,
-    /// The node's name, datanode directory and secret file, which override the job's settings.
+    /// The node's name, datanode directory and the job's token file, which override the job's settings.
     pub node_settings: Settings,
     /// The working directory, with the job's files linked into it.
     pub work_dir: PathBuf,

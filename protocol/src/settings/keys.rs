@@ -10,6 +10,8 @@ pub const HTTP_ADDRESS: &str = "dfs.namenode.http-address";
 pub const JOBTRACKER_ADDRESS: &str = "mapreduce.jobtracker.address";
 /// The file that holds the cluster's secret.
 pub const SECRET_FILE: &str = "howdah.secret.file";
+/// The file of the token to show, which commands take from `HADOOP_TOKEN_FILE_LOCATION`.
+pub const TOKEN_FILE: &str = "howdah.token.file";
 /// The name that a datanode and the tasktracker beside it share.
 pub const NODE_NAME: &str = "howdah.node.name";
 /// The rack that a node stands in.

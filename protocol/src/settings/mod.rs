@@ -30,6 +30,11 @@ impl Settings {
             .insert(keys::current(key).to_owned(), value.to_string());
     }
 
+    /// Unsets `key`.
+    pub fn remove(&mut self, key: &str) {
+        self.0.remove(keys::current(key));
+    }
+
     /// Applies the `key=value` of a `-D` option.
     pub fn define(&mut self, definition: &str) -> Result<()> {
         let (key, value) = definition

@@ -29,8 +29,25 @@ pub fn howdah_dir() -> Result<PathBuf> {
 }
 
 impl Settings {
-    /// The settings in `$HADOOP_CONF_DIR`, or else the local cluster's. Empty if there is neither.
+    /// A command's settings: [those of the site](Self::load_site), and of the token file that the
+    /// environment names. Its cluster counts before the local one, and after `$HADOOP_CONF_DIR`.
     pub fn load() -> Result<Self> {
+        let mut settings = Self::load_site()?;
+        let Some((path, file)) = trust::TokenFile::from_env()? else {
+            return Ok(settings);
+        };
+        if trust::namenode_of(&settings).is_none_or(|namenode| file.is_for(&namenode)) {
+            settings.merge(&file.directions);
+        } else if path_from_env("HADOOP_CONF_DIR").is_none() {
+            // None of the local cluster's, whose secret must not go to another.
+            settings = file.directions;
+        }
+        settings.set(keys::TOKEN_FILE, path);
+        Ok(settings)
+    }
+
+    /// The settings in `$HADOOP_CONF_DIR`, or else the local cluster's. Empty if there is neither.
+    pub fn load_site() -> Result<Self> {
         match path_from_env("HADOOP_CONF_DIR") {
             Some(dir) => {
                 let found = dir.read_dir();

@@ -1,50 +1,124 @@
-//! On loopback, a caller is the OS user who owns the connecting socket.
+//! Who is at the other end of a connection to the file system or the site.
 //!
 //! Names and groups come from the system's user database, which may be a network service: async
 //! code calls these functions from a blocking thread.
 
-use std::env;
 use std::net::SocketAddr;
 
-use crate::{Context, Error, ErrorKind, Result, os};
+use serde::{Deserialize, Serialize};
 
-/// The OS user at the other end of a connection.
-#[derive(Clone, Debug, PartialEq, Eq)]
+use super::calls::Identify;
+use super::{Claims, Grant, denied};
+use crate::control::blocking;
+use crate::{Context, Error, Result, net, os};
+
+/// Hadoop's name for a caller who gives none.
+const ANONYMOUS: &str = "dr.who";
+
+/// Someone who has been let in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
-    uid: u32,
     name: String,
+    basis: Basis,
+}
+
+/// On what grounds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Basis {
+    /// Root or the cluster's owner, on one of its hosts.
+    Superuser,
+    /// Any other OS user there.
+    User,
+    /// Anyone at all, where the network is trusted.
+    Word,
+    Token(Claims),
 }
 
 impl Caller {
-    /// The caller on the connection that we accepted at `local` from `peer`.
+    /// The OS user of this host on the connection that was accepted at `local` from `peer`.
     pub fn of(local: SocketAddr, peer: SocketAddr) -> Result<Self> {
         let uid = peer_uid(local, peer)?;
-        let name = user_name(uid)?;
-        Ok(Self { uid, name })
+        let is_superuser = uid == 0 || uid == uzers::get_effective_uid();
+        Ok(Self {
+            name: user_name(uid)?,
+            basis: if is_superuser {
+                Basis::Superuser
+            } else {
+                Basis::User
+            },
+        })
     }
 
-    /// The OS user's name.
+    /// The caller on a connection that showed no token. `ask` puts the question to another host.
+    pub async fn identify(
+        connection: Identify,
+        trusts_network: bool,
+        ask: impl Future<Output = Result<Option<Self>>>,
+    ) -> Result<Self> {
+        let Identify { local, peer } = connection;
+        let known = if net::is_same_host(local, peer) {
+            blocking(move || Self::of(local, peer)).await
+        } else {
+            let stranger = || {
+                denied(format!(
+                    "Permission denied: a caller from {} needs a token, which `howdah token issue` makes",
+                    peer.ip().to_canonical()
+                ))
+            };
+            ask.await.and_then(|caller| caller.ok_or_else(stranger))
+        };
+        match known {
+            Ok(caller) if caller.is_superuser() => Ok(caller),
+            _ if trusts_network => Ok(Self {
+                name: known.map_or(ANONYMOUS.to_owned(), |caller| caller.name),
+                basis: Basis::Word,
+            }),
+            _ => known,
+        }
+    }
+
+    /// The holder of a token that was found to be valid.
+    pub fn holding(claims: Claims) -> Self {
+        Self {
+            name: claims.user.clone(),
+            basis: Basis::Token(claims),
+        }
+    }
+
+    /// The caller's own name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Whether this is root, or the owner of the cluster that this process belongs to.
-    pub fn is_superuser(&self) -> bool {
-        self.uid == 0 || self.uid == uzers::get_effective_uid()
+    /// What its token says, if it showed one.
+    pub fn token(&self) -> Option<&Claims> {
+        match &self.basis {
+            Basis::Token(claims) => Some(claims),
+            _ => None,
+        }
     }
 
-    /// The name under which the caller acts. Only a superuser may claim another's.
+    /// Whether this is root or the cluster's owner, on one of its hosts.
+    pub fn is_superuser(&self) -> bool {
+        let owners = Grant::Host { is_superuser: true };
+        self.basis == Basis::Superuser || self.token().is_some_and(|it| it.grant == owners)
+    }
+
+    /// Whether the caller may see and control jobs.
+    pub fn may_use_jobs(&self) -> bool {
+        self.basis == Basis::Superuser || self.token().is_some_and(|it| it.require_jobs().is_ok())
+    }
+
+    /// The name under which the caller acts. A token's holder acts as its user, whatever name the
+    /// client sends along. An ordinary OS user may claim no other.
     pub fn act_as(&self, claimed: Option<&str>) -> Result<String> {
-        match claimed {
-            None | Some("") => Ok(self.name.clone()),
-            Some(name) if name == self.name || self.is_superuser() => Ok(name.to_owned()),
-            Some(name) => Err(Error::new(
-                ErrorKind::AccessDenied,
-                format!(
-                    "Permission denied: the OS user {} may not act as {name:?}",
-                    self.name
-                ),
-            )),
+        match (claimed, &self.basis) {
+            (None | Some(""), _) | (_, Basis::Token(_)) => Ok(self.name.clone()),
+            (Some(name), Basis::User) if name != self.name => Err(denied(format!(
+                "Permission denied: the OS user {} may not act as {name:?}",
+                self.name
+            ))),
+            (Some(name), _) => Ok(name.to_owned()),
         }
     }
 }
@@ -53,22 +127,15 @@ impl Caller {
 pub fn peer_uid(local: SocketAddr, peer: SocketAddr) -> Result<u32> {
     let owner = os::socket_owner(peer, local).context(|| format!("cannot tell who {peer} is"))?;
     owner.ok_or_else(|| {
-        let message = format!("Permission denied: no user of this machine holds {peer} open");
-        Error::new(ErrorKind::AccessDenied, message)
+        denied(format!(
+            "Permission denied: no user of this machine holds {peer} open"
+        ))
     })
 }
 
 /// The OS user that this process runs as.
 pub fn current_user() -> Result<String> {
     user_name(uzers::get_effective_uid())
-}
-
-/// The name that this process gives to a file system: `HADOOP_USER_NAME`, or else its own.
-pub fn claimed_user() -> Result<String> {
-    match env::var("HADOOP_USER_NAME") {
-        Ok(name) if !name.is_empty() => Ok(name),
-        _ => current_user(),
-    }
 }
 
 /// The OS groups of `user`, the primary one first. A name that the OS does not know has none.
@@ -95,6 +162,7 @@ mod tests {
     use std::net::{Ipv4Addr, TcpListener, TcpStream};
 
     use super::*;
+    use crate::ErrorKind;
 
     #[test]
     fn a_socket_names_its_owner_only_while_it_is_open() {
@@ -124,8 +192,8 @@ mod tests {
 
     #[test]
     fn an_ordinary_user_acts_only_as_itself() {
-        let (uid, name) = (uzers::get_effective_uid() + 1, "ada".to_owned());
-        let caller = Caller { uid, name };
+        let (name, basis) = ("ada".to_owned(), Basis::User);
+        let caller = Caller { name, basis };
         assert_eq!(caller.act_as(None).unwrap(), "ada");
         assert_eq!(caller.act_as(Some("ada")).unwrap(), "ada");
         let refusal = caller.act_as(Some("root")).unwrap_err();

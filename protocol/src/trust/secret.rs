@@ -8,6 +8,7 @@ use std::{fmt, fs};
 
 use subtle::ConstantTimeEq;
 
+use super::denied;
 use crate::settings::keys;
 use crate::{Context, Error, ErrorKind, Result, Settings, net, os};
 
@@ -33,15 +34,26 @@ impl Secret {
 
     /// Reads the file that [`keys::SECRET_FILE`] names.
     pub fn load(settings: &Settings) -> Result<Self> {
+        if settings.get(keys::SECRET_FILE).is_none() && settings.get(keys::TOKEN_FILE).is_some() {
+            return Err(denied(
+                "this needs the cluster's secret: run it as the cluster's owner, on one of its hosts",
+            ));
+        }
         let path = Path::new(settings.require(keys::SECRET_FILE)?);
         let what = || format!("cannot read the cluster's secret {}", path.display());
         match fs::read_to_string(path).context(what)?.trim() {
             "" => Err(Error::corrupt("the file is empty")).context(what),
-            text => Ok(Self {
-                text: text.into(),
-                owner: path.metadata().context(what)?.uid(),
-            }),
+            text => Ok(Self::new(text, path.metadata().context(what)?.uid())),
         }
+    }
+
+    pub(super) fn new(text: &str, owner: u32) -> Self {
+        let text = text.into();
+        Self { text, owner }
+    }
+
+    pub(super) fn owner(&self) -> u32 {
+        self.owner
     }
 
     /// The text to store, or to derive keys from.

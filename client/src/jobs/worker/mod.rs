@@ -178,6 +178,8 @@ impl Worker {
         let (ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new(executable);
         command.env(WORKER_ENV, "1").current_dir("/");
+        // A task is told of its own token, and must not come by that of whoever started the daemon.
+        command.env_remove(protocol::trust::TOKEN_FILE_ENV);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
         command.stderr(stderr.try_clone()?);
         // A process that another thread is starting may, for an instant, hold a file that was
