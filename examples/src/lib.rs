@@ -15,6 +15,7 @@ mod options;
 mod pi;
 mod secondarysort;
 mod sort;
+mod sum;
 mod teragen;
 mod terasort;
 mod teravalidate;
@@ -43,6 +44,7 @@ const EXAMPLES: &[Example] = &[
     pi::EXAMPLE,
     secondarysort::EXAMPLE,
     sort::EXAMPLE,
+    sum::EXAMPLE,
     teragen::EXAMPLE,
     terasort::EXAMPLE,
     teravalidate::EXAMPLE,

@@ -5,12 +5,12 @@ import os
 from pyspark.sql import SparkSession
 
 
-def session(scratch: str) -> SparkSession:
+def session(scratch: str, heap_mib: int | None = None) -> SparkSession:
     cores = len(os.sched_getaffinity(0))
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     settings = {
         "spark.driver.host": "127.0.0.1",
-        "spark.driver.memory": f"{2 * cores + 2}g",
+        "spark.driver.memory": f"{heap_mib or 2048 * (cores + 1)}m",
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
         "spark.local.dir": scratch,
         "spark.sql.shuffle.partitions": str(4 * cores),

@@ -37,10 +37,13 @@ def interpreter(package_set: str) -> Path:
 
 def run(package_set: str, script: Path, *arguments: str | Path) -> str:
     """Runs a script as if its environment were activated, and returns its stdout."""
-    python = interpreter(package_set)
-    # Spark's launcher looks for its own files through the first Python on PATH.
-    path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
-    return output(python, script, *arguments, environment=os.environ | {"PATH": path})
+    return output(interpreter(package_set), script, *arguments, environment=activated(package_set))
+
+
+def activated(package_set: str) -> dict[str, str]:
+    """Spark's launcher looks for its own files through the first Python on PATH."""
+    path = f"{interpreter(package_set).parent}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PATH": path}
 
 
 def pinned(package_set: str) -> str:

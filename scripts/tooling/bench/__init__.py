@@ -8,18 +8,27 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from tooling import Failure, howdah, java, note, python, run_steps
-from tooling.bench import jars, jobs, latency, namespace, storage, table
+from tooling.bench import jars, jobs, latency, namespace, scale, storage, table, tables
 from tooling.bench.measure import CORES, MIB, Bench
 from tooling.bench.table import Row
 from tooling.cache import CACHE
 
 _ROWS: dict[str, Callable[[Bench, Path], Iterator[Row]]] = {
     "wordcount": jobs.word_count,
-    "terasort": jobs.terasort,
+    "manyfiles": jobs.many_files,
+    "join": tables.join,
+    "sum": tables.grouped_sum,
+    "kmeans": tables.k_means,
+    "sort": scale.sort,
+    "scale-hotkey": scale.hot_key,
+    "scale-gzip": scale.gzip_input,
+    "scale-tasks": scale.many_tasks,
+    "grep": jobs.grep,
     "streaming": jobs.cheap_streaming,
     "python": jobs.python_streaming,
     "java-tiny": jars.tiny_job,
@@ -59,9 +68,9 @@ def main() -> int:
             print(text, file=file)
 
     show(f"{_machine()}\n\n{table.HEADER}")
-    status = run_steps(
-        {name: partial(_measure, bench, name, show) for name in _ROWS}, arguments.rows
-    )
+    steps = {name: partial(_measure, bench, name, show) for name in _ROWS}
+    with closing(bench.engines):
+        status = run_steps(steps, arguments.rows)
     note(f"The table is in {saved}")
     return status
 

@@ -1,4 +1,4 @@
-"""The MapReduce rows."""
+"""The MapReduce rows that read text."""
 
 import os
 import resource
@@ -8,99 +8,75 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from tooling import SCRIPTS, Failure, howdah, output
-from tooling.bench import answers, runners, texts
-from tooling.bench.measure import CORES, Bench, agree, amount, peak_child_memory
-from tooling.bench.runners import REDUCER_PER_CORE
-from tooling.bench.table import Row
+from tooling import SCRIPTS, output
+from tooling.bench import answers, limits, runners, texts
+from tooling.bench.contest import Contest
+from tooling.bench.measure import CORES, TASK_BUDGET_MIB, Bench, agree, amount
+from tooling.bench.runners import LOCAL_RUNNER, REDUCER_PER_CORE, Peer
+from tooling.bench.table import Limit, Row
 
 WORD_COUNT = ["jar", "examples", "wordcount", "/in", "/out"]
-LOCAL_RUNNER = "Hadoop, local runner"
-_TERASORT_RECORD_BYTES = 100
+_GREP_PATTERN = "[A-Za-z]+tion"
+_SMALL_FILE_BYTES = 4096
 
 
 def word_count(bench: Bench, scratch: Path) -> Iterator[Row]:
-    for name, text in bench.texts(scratch).items():
-        yield from _word_count(bench, name, text, scratch)
-
-
-def _word_count(bench: Bench, name: str, text: Path, scratch: Path) -> Iterator[Row]:
-    out, size = scratch / "out", text.stat().st_size
-    with bench.cluster(nodes=1) as cluster:
-        runners.store(cluster, text)
-        daemons = cluster.status()["daemons"]
-        (tasktracker,) = (daemon["pid"] for daemon in daemons if daemon["role"] == "tasktracker")
-        memory = peak_child_memory(tasktracker, lambda: cluster.run(*WORD_COUNT))
-        seconds = runners.on_howdah(bench, cluster, WORD_COUNT, out)
-    row = Row(f"Word count, {amount(size)} of {name}", seconds)
-    counts = {"Howdah": answers.counts(out)}
-
-    with bench.cluster(nodes=3) as cluster:
-        runners.store(cluster, text)
-        row.three_nodes = runners.on_howdah(bench, cluster, WORD_COUNT, out)
-    counts["three nodes"] = answers.counts(out)
-
-    if engines := [peer for peer in ("DuckDB", "Spark") if peer.lower() in bench.peers]:
+    third = {} if bench.text else {"web pages": texts.pages(bench.size)}
+    for name, text in (bench.texts(scratch) | third).items():
         valid = texts.as_utf8(text, scratch / "utf8.txt")
-        for peer in engines:
-            row.peers[peer] = runners.word_count_on(bench, peer.lower(), valid, out)
-            counts[peer] = answers.counts(out)
-    if "hadoop" in bench.peers:
-        row.peers[LOCAL_RUNNER] = runners.on_hadoop(
-            bench, "examples.WordCount", [text, out], size, out
-        )
-        counts["Hadoop"] = answers.counts(out)
-    agree(counts)
-    yield row
-    yield Row("Its peak memory in a task slot", memory, unit="MiB")
+        peers = {
+            runners.engine(bench, "DuckDB", "word_count", valid): 2,
+            runners.engine(bench, "Spark", "word_count", valid): 8,
+            runners.hadoop(bench, "examples.WordCount", text): 12,
+        }
+        contest = Contest(WORD_COUNT, {"/in": text}, peers)
+        title = f"Word count, {amount(text.stat().st_size)} of {name}"
+        yield contest.run(bench, title, limits.memory(bench, [text]), scratch / "out")
+        yield memory_row(contest.memory_mib)
 
 
-def terasort(bench: Bench, scratch: Path) -> Iterator[Row]:
-    records = bench.scaled(10_000_000)
-    size = records * _TERASORT_RECORD_BYTES
-    data, out = scratch / "in", scratch / "out"
-    job = ["jar", "examples", "terasort", "-D", REDUCER_PER_CORE, "/in", "/out"]
+def memory_row(memory_mib: float) -> Row:
+    return Row("Its peak memory in a task slot", memory_mib, unit="MiB", at_most=TASK_BUDGET_MIB)
 
-    def generate_and_sort(cluster: howdah.Cluster) -> float:
-        cluster.run("jar", "examples", "teragen", str(records), "/in")
-        seconds = runners.on_howdah(bench, cluster, job, out)
-        cluster.run("jar", "examples", "teravalidate", "/out", "/report")
-        report = cluster.run("dfs", "-cat", "/report/part-*")
-        if not report.startswith("checksum\t") or "error" in report:
-            raise Failure(f"teravalidate says: {report[:500]}")
-        return seconds
 
-    with bench.cluster(nodes=1) as cluster:
-        row = Row(f"Terasort, {size / 1e9:.3g} GB", generate_and_sort(cluster))
-        cluster.run("dfs", "-get", "/in", data)
-    digests = {"Howdah": answers.concatenated(out)}
-    with bench.cluster(nodes=3) as cluster:
-        row.three_nodes = generate_and_sort(cluster)
-    digests["three nodes"] = answers.concatenated(out)
-    if "hadoop" in bench.peers:
-        row.peers[LOCAL_RUNNER] = runners.on_hadoop(
-            bench, "examples.terasort.TeraSort", [data, out], size, out
-        )
-        digests["Hadoop"] = answers.concatenated(out)
-    agree(digests)
-    yield row
+def grep(bench: Bench, scratch: Path) -> Iterator[Row]:
+    text = bench.prose(scratch)
+    contest = Contest(
+        ["jar", "examples", "grep", "/in", "/out", _GREP_PATTERN],
+        {"/in": text},
+        {runners.hadoop(bench, "examples.Grep", text, _GREP_PATTERN): 30},
+        answers.rows,
+    )
+    title = f"grep for `{_GREP_PATTERN}`, {amount(text.stat().st_size)}"
+    yield contest.run(bench, title, limits.memory(bench, [text]), scratch / "out")
+
+
+def many_files(bench: Bench, scratch: Path) -> Iterator[Row]:
+    folder, text = scratch / "files", bench.prose(scratch)
+    files = [folder / f"{index:05}.txt" for index in range(bench.scaled(10_000))]
+    folder.mkdir()
+    with text.open(encoding="utf-8", errors="replace") as source:
+        for file in files:
+            file.write_text(source.read(_SMALL_FILE_BYTES), encoding="utf-8")
+    spark = runners.engine(bench, "Spark", "word_count", folder)
+    contest = Contest(WORD_COUNT, {"/in": folder}, {spark: 4})
+    title = f"Word count, {len(files):,} files of 4 KiB"
+    yield contest.run(bench, title, limits.memory(bench, files), scratch / "out")
 
 
 def cheap_streaming(bench: Bench, scratch: Path) -> Iterator[Row]:
-    text, out = bench.prose(scratch), scratch / "out"
+    text = bench.prose(scratch)
     size = text.stat().st_size
     reducer = shlex.join(["awk", "-f", str(SCRIPTS / "peers" / "count_keys.awk")])
-    seconds = _stream(bench, text, "cat", reducer, out)
-    row = Row(f"Streaming with cat and awk, {amount(size)}", seconds)
-    counts = {"Howdah": answers.counts(out)}
-    if "hadoop" in bench.peers:
+
+    def on_hadoop(out: Path) -> float:
         job = ["-input", str(text), "-output", str(out), "-mapper", "cat", "-reducer", reducer]
-        row.peers[LOCAL_RUNNER] = runners.on_hadoop(
-            bench, "streaming.HadoopStreaming", job, size, out
-        )
-        counts["Hadoop"] = answers.counts(out)
-    agree(counts)
-    yield row
+        return runners.on_hadoop(bench, "streaming.HadoopStreaming", job, size, out)
+
+    hadoop = Peer(LOCAL_RUNNER, "hadoop", on_hadoop)
+    contest = Contest(_streaming("cat", reducer), {"/in": text}, {hadoop: 5})
+    title = f"Streaming with cat and awk, {amount(size)}"
+    yield contest.run(bench, title, limits.memory(bench, [text]), scratch / "out")
 
 
 def python_streaming(bench: Bench, scratch: Path) -> Iterator[Row]:
@@ -111,7 +87,6 @@ def python_streaming(bench: Bench, scratch: Path) -> Iterator[Row]:
         for name in ("wordcount_mapper.py", "wordcount_reducer.py")
     )
     out, alone, pairs = scratch / "out", scratch / "alone", scratch / "pairs"
-    seconds = _stream(bench, text, shlex.join(mapper), shlex.join(reducer), out)
 
     alone.mkdir()
     own = bench.best("mapper alone", lambda: _cpu_seconds(mapper, text, pairs))
@@ -119,18 +94,16 @@ def python_streaming(bench: Bench, scratch: Path) -> Iterator[Row]:
     output(*sort, pairs, environment=os.environ | {"LC_ALL": "C"})
     own += bench.best("reducer alone", lambda: _cpu_seconds(reducer, pairs, alone / "part-0"))
 
-    agree({"Howdah": answers.counts(out), "the scripts alone": answers.counts(alone)})
+    contest = Contest(_streaming(shlex.join(mapper), shlex.join(reducer)), {"/in": text})
     title = f"Streaming word count in Python, {amount(text.stat().st_size)}"
-    yield Row(title, seconds, {"The scripts' CPU time ÷ cores": own / CORES})
+    row = contest.run(bench, title, Limit("the scripts alone", own / CORES, enough=1 / 1.3), out)
+    agree({"Howdah": answers.counts(out), "the scripts alone": answers.counts(alone)})
+    yield row
 
 
-def _stream(bench: Bench, text: Path, mapper: str, reducer: str, out: Path) -> float:
+def _streaming(mapper: str, reducer: str) -> list[str]:
     job = ["streaming", "-D", REDUCER_PER_CORE, "-input", "/in", "-output", "/out"]
-    with bench.cluster(nodes=1) as cluster:
-        runners.store(cluster, text)
-        return runners.on_howdah(
-            bench, cluster, [*job, "-mapper", mapper, "-reducer", reducer], out
-        )
+    return [*job, "-mapper", mapper, "-reducer", reducer]
 
 
 def _cpu_seconds(command: list[str], source: Path, target: Path) -> float:

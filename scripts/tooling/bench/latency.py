@@ -12,8 +12,9 @@ from subprocess import PIPE
 
 from tooling import SCRIPTS, Failure, apache, java, output
 from tooling.bench import answers, runners
-from tooling.bench.jobs import LOCAL_RUNNER, WORD_COUNT
+from tooling.bench.jobs import WORD_COUNT
 from tooling.bench.measure import Bench, agree
+from tooling.bench.runners import LOCAL_RUNNER
 from tooling.bench.systems import (
     APACHE,
     HOWDAH,

@@ -1,21 +1,23 @@
 """What all rows share: the options and the stopwatch."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tooling import Failure, howdah, note
 from tooling.bench import texts
+from tooling.bench.engines import Engines
 
 MIB = 1 << 20
 GIB = 1 << 30
 CORES = len(os.sched_getaffinity(0))
 # Work that has taken this long is not repeated: noise is a small part of it.
 _PATIENCE_SECONDS = 8
+# The default of mapreduce.task.io.sort.mb.
+TASK_BUDGET_MIB = 320
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Bench:
     repeats: int
     peers: frozenset[str]
     text: Path | None
+    engines: Engines = field(default_factory=Engines)
 
     def cluster(self, nodes: int) -> AbstractContextManager[howdah.Cluster]:
         return howdah.cluster(self.binary, nodes, self.settings)
@@ -78,31 +81,18 @@ def agree(answers: Mapping[str, object]) -> None:
         raise Failure(f"the answers differ: {answers}")
 
 
-def peak_child_memory(parent: int, work: Callable[[], object]) -> float:
-    """The highest resident size, in MiB, of any child of `parent` while `work` runs."""
-    peaks_kib = [0]
-    finished = threading.Event()
-
-    def sample() -> None:
-        for status in Path("/proc").glob("[0-9]*/status"):
-            # A process may exit meanwhile, and a zombie has no memory figures.
-            with suppress(OSError, KeyError):
-                fields = dict(line.split(":", 1) for line in status.read_text().splitlines())
-                if int(fields["PPid"]) == parent:
-                    peaks_kib.append(int(fields["VmHWM"].removesuffix("kB")))
-
-    def watch() -> None:
-        while not finished.wait(0.01):
-            sample()
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        work()
-    finally:
-        finished.set()
-        watcher.join()
-    if not max(peaks_kib):
+def peak_task_memory(cluster: howdah.Cluster) -> float:
+    """The highest resident size, in MiB, that a worker has had. Workers outlive their jobs."""
+    daemons = cluster.status()["daemons"]
+    parents = {daemon["pid"] for daemon in daemons if daemon["role"] == "tasktracker"}
+    peaks_kib = []
+    for status in Path("/proc").glob("[0-9]*/status"):
+        # A process may exit meanwhile, and a zombie has no memory figures.
+        with suppress(OSError, KeyError):
+            fields = dict(line.split(":", 1) for line in status.read_text().splitlines())
+            if int(fields["PPid"]) in parents:
+                peaks_kib.append(int(fields["VmHWM"].removesuffix("kB")))
+    if not peaks_kib:
         raise Failure("no worker process was seen, so its memory is unknown")
     return max(peaks_kib) / 1024
 

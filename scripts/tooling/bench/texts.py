@@ -2,15 +2,10 @@
 
 import gzip
 import shutil
-import subprocess
-import sys
 import tarfile
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from tooling import Failure
+from tooling import Failure, debian
 from tooling.cache import cached
 
 _CHUNK_BYTES = 1 << 20
@@ -21,7 +16,7 @@ def code(size: int) -> Path:
 
     def extract(folder: Path) -> None:
         with (
-            _unpacked("linux-source-6.1") as package,
+            debian.unpacked("linux-source-6.1") as package,
             tarfile.open(package / "usr/src/linux-source-6.1.tar.xz") as archive,
             (folder / "all.txt").open("wb") as out,
         ):
@@ -38,11 +33,22 @@ def prose(size: int) -> Path:
     """The Collaborative International Dictionary of English, repeated: few distinct words."""
 
     def extract(folder: Path) -> None:
-        with _unpacked("dict-gcide") as package:
+        with debian.unpacked("dict-gcide") as package:
             packed = (package / "usr/share/dictd/gcide.dict.dz").read_bytes()
             (folder / "all.txt").write_bytes(gzip.decompress(packed))
 
     return _sized(cached("gcide", "dict", extract) / "all.txt", "prose", size)
+
+
+def pages(size: int) -> Path:
+    """The Debian Administrator's Handbook as HTML, repeated: long lines, in many languages."""
+
+    def extract(folder: Path) -> None:
+        with debian.unpacked("debian-handbook") as package, (folder / "all.txt").open("wb") as out:
+            for page in sorted(package.rglob("*.html")):
+                out.write(page.read_bytes() + b"\n")
+
+    return _sized(cached("debian-handbook", "html", extract) / "all.txt", "pages", size)
 
 
 def joined(folder: Path, target: Path) -> Path:
@@ -78,14 +84,3 @@ def _sized(corpus: Path, name: str, size: int) -> Path:
                     source.seek(0)
 
     return cached(name, f"{corpus} {size}", cut) / f"{name}.txt"
-
-
-@contextmanager
-def _unpacked(package: str) -> Iterator[Path]:
-    """A Debian package's files, without installing it."""
-    with tempfile.TemporaryDirectory() as folder:
-        if subprocess.call(["apt-get", "download", package], cwd=folder, stdout=sys.stderr):
-            raise Failure(f"cannot fetch {package}: run `apt-get update`, or use --text FOLDER")
-        (archive,) = Path(folder).glob("*.deb")
-        subprocess.run(["dpkg-deb", "--extract", archive, folder], check=True)
-        yield Path(folder)
