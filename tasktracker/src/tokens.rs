@@ -17,10 +17,15 @@ pub struct TaskTokens {
 
 impl TaskTokens {
     pub fn new(settings: &Settings, secret: &Secret) -> Self {
+        let mut directions = control::directions(settings);
+        // Daemons that were started by hand may work on another HDFS, which knows no token of ours.
+        if directions.get(keys::NAMENODE_CONTROL_ADDRESS).is_none() {
+            directions.remove(keys::DEFAULT_FS);
+        }
         Self {
             signer: Signer::new(secret),
             secret: secret.clone(),
-            directions: control::directions(settings),
+            directions,
         }
     }
 
