@@ -40,7 +40,10 @@ const EXAMPLES: &[(&str, &str)] = &[
         "HADOOP_CONF_DIR=/etc/howdah howdah jobtracker",
     ),
     ("namenode", "HADOOP_CONF_DIR=/etc/howdah howdah namenode"),
-    ("start", "howdah start --nodes 1 -D dfs.blocksize=16m"),
+    (
+        "start",
+        "howdah start --nodes 1 -D dfs.blocksize=16m\n  howdah start --listen 10.0.0.2 --join cluster.join",
+    ),
     ("status", "howdah status --json | jq -r .fs"),
     ("stop", "howdah stop"),
     (
@@ -49,7 +52,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ),
     (
         "token",
-        "howdah token issue ada --file ada.token\n  HADOOP_TOKEN_FILE_LOCATION=ada.token howdah dfs -ls /",
+        "howdah token --join > cluster.join\n  howdah token issue ada --file ada.token\n  HADOOP_TOKEN_FILE_LOCATION=ada.token howdah dfs -ls /",
     ),
     ("web", "HADOOP_CONF_DIR=/etc/howdah howdah web"),
 ];

@@ -63,7 +63,7 @@ enum Command {
     Balancer(HadoopArgs),
     /// Copy trees between file systems, in parallel
     Distcp(HadoopArgs),
-    /// Issue, list and revoke the tokens of users on other hosts
+    /// Invite other hosts, and issue, list and revoke the tokens of users on them
     Token(token::TokenOptions),
     /// Run a namenode in the foreground
     Namenode(DaemonOptions),

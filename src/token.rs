@@ -12,10 +12,13 @@ use protocol::trust::{Grant, Secret, Signer, TOKEN_FILE_ENV, TokenFile, token_te
 use protocol::{Error, Result, Settings, disk, now_ms, tls};
 
 #[derive(Args)]
-#[command(arg_required_else_help = true)]
+#[command(arg_required_else_help = true, args_conflicts_with_subcommands = true)]
 pub struct TokenOptions {
+    /// Print what `howdah start --join` needs on another host. It holds the cluster's secret
+    #[arg(long)]
+    join: bool,
     #[command(subcommand)]
-    action: Action,
+    action: Option<Action>,
 }
 
 #[derive(Subcommand)]
@@ -57,8 +60,11 @@ enum Action {
 }
 
 pub fn run(options: TokenOptions) -> Result<()> {
+    let Some(action) = options.action else {
+        return crate::cluster::print_invitation();
+    };
     let admin = || Admin::new(&Settings::load()?);
-    match options.action {
+    match action {
         Action::Issue {
             user,
             jobs,

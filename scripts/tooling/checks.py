@@ -18,9 +18,12 @@ _PACKAGES = {
     "cc": "build-essential",
     "curl": "curl",
     "git": "git",
+    "faketime": "faketime",
     "javac": "default-jdk-headless",
     "mvn": "maven",
+    "openssl": "openssl",
     "shellcheck": "shellcheck",
+    "ss": "iproute2",
 }
 _PYTHON_SETTINGS = "scripts/pyproject.toml"
 

@@ -11,7 +11,7 @@ use protocol::settings::keys;
 use protocol::{Context, Error, Result, Settings, replica};
 use rustix::process::{Flock, FlockType, Pid, fcntl_getlk};
 
-use super::Cluster;
+use super::{Cluster, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Role {
@@ -61,6 +61,7 @@ impl Daemon {
         all.map(|(role, node)| Self { role, node })
     }
 
+    /// Its node's name on this host.
     pub(super) fn node_name(self) -> Option<String> {
         self.node.map(|node| format!("node{node}"))
     }
@@ -110,15 +111,16 @@ impl Daemon {
         self,
         cluster: &Cluster,
         shared: &Settings,
-        nodes: u16,
+        state: &State,
     ) -> Result<Settings> {
+        let nodes = state.nodes;
         let mut settings = shared.clone();
         for daemon in Self::all(nodes).filter(|daemon| daemon.node == self.node) {
             if let Some(key) = daemon.role.dir_key() {
                 settings.set(key, daemon.dir(cluster).display());
             }
         }
-        if let Some((node, name)) = self.node.zip(self.node_name()) {
+        if let Some((node, name)) = self.node.zip(state.node_name(self)) {
             settings.set(keys::NODE_NAME, name);
             // A tasktracker needs them too, to read replicas straight from their files.
             let disks = self.disks(cluster, shared)?;

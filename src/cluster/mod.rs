@@ -1,8 +1,11 @@
-//! The local cluster: one private directory, and a process for each daemon.
+//! This host's part of a cluster: one private directory, and a process for each daemon.
+//!
+//! The *master* runs every kind of daemon. A host that has *joined* it runs only nodes.
 //!
 //! ```text
 //! cluster.json            how many nodes there are, and where the daemons last listened
 //! secret
+//! tls/                    once the host is open to a network
 //! hadoop/                 $HADOOP_HOME, with the cluster's settings in etc/hadoop
 //! logs/NAME.log
 //! run/NAME                locked by that daemon for as long as it lives
@@ -12,6 +15,9 @@
 mod daemon;
 mod foreground;
 mod format;
+mod invitation;
+mod network;
+mod peers;
 mod plan;
 mod restore;
 mod start;
@@ -20,6 +26,7 @@ mod stop;
 
 pub use daemon::{Daemon, Role};
 pub use format::format;
+pub use invitation::print_invitation;
 pub use restore::restore;
 pub use start::{StartOptions, start, start_detached};
 pub use status::status;
@@ -35,6 +42,8 @@ use protocol::settings::{LOCAL_CONF_DIR, howdah_dir};
 use protocol::{Context, Error, ErrorKind, Result, Settings, disk};
 use serde::{Deserialize, Serialize};
 
+use network::Network;
+
 const STATE_VERSION: u32 = 1;
 
 /// Each node is two processes on this machine.
@@ -49,7 +58,27 @@ pub struct Cluster {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct State {
     nodes: u16,
+    /// The master's addresses, and the authorities that vouch for it.
     addresses: Settings,
+    network: Option<Network>,
+    /// What the names of this host's nodes begin with, if it has joined a master.
+    joined_as: Option<String>,
+}
+
+impl State {
+    fn daemons(&self) -> impl Iterator<Item = Daemon> {
+        let is_master = self.joined_as.is_none();
+        Daemon::all(self.nodes).filter(move |daemon| is_master || daemon.node_name().is_some())
+    }
+
+    /// The name by which the whole cluster knows `daemon`'s node.
+    fn node_name(&self, daemon: Daemon) -> Option<String> {
+        let name = daemon.node_name()?;
+        Some(match &self.joined_as {
+            Some(host) => format!("{host}-{name}"),
+            None => name,
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,7 +128,7 @@ impl Cluster {
     /// The daemons that run now.
     pub fn running(&self) -> Result<Vec<(Daemon, Process)>> {
         let mut running = Vec::new();
-        for daemon in Daemon::all(self.state()?.nodes) {
+        for daemon in self.state()?.daemons() {
             running.extend(daemon.process(self)?.map(|process| (daemon, process)));
         }
         Ok(running)

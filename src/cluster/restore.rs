@@ -12,6 +12,11 @@ pub fn restore(export: &Path) -> Result<()> {
     let cluster = Cluster::locate()?;
     cluster.require_chosen("restored")?;
     let _lock = cluster.lock()?;
+    if cluster.state()?.joined_as.is_some() {
+        return Err(Error::invalid(
+            "the namespace is on the master: run this there",
+        ));
+    }
     if !cluster.running()?.is_empty() {
         return Err(Error::invalid(
             "the cluster is running: run `howdah stop` first",

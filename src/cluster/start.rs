@@ -1,14 +1,15 @@
 //! `howdah start`: starts whatever is down, or changes nothing.
 
 use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
 use clap::Args;
 use protocol::settings::keys;
 use protocol::trust::Secret;
-use protocol::{Result, Settings, disk};
+use protocol::{Result, Settings, control, disk};
 
-use super::plan::{ADDRESSES, Plan};
+use super::plan::{Plan, Request};
 use super::status::Status;
 use super::{Cluster, Daemon, MAX_NODES, Role, State, foreground, stop};
 use crate::daemon::Supervised;
@@ -21,9 +22,9 @@ const WAVES: [&[Role]; 3] = [
     &[Role::Tasktracker, Role::Web],
 ];
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct StartOptions {
-    /// How many nodes to run [default: as before, or 3]
+    /// How many nodes to run [default: as before, or 3, or 1 on a network]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_NODES.into()))]
     pub nodes: Option<u16>,
     /// Pick unused ports in place of 9000 and 9870
@@ -32,6 +33,21 @@ pub struct StartOptions {
     /// Stay, and stop the cluster when this process or its parent ends
     #[arg(long)]
     pub foreground: bool,
+    /// Open this host's daemons to a network, at this IP address or host name. 127.0.0.1 closes them
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<String>,
+    /// Add this host to the cluster whose `howdah token --join` printed FILE (- for stdin)
+    #[arg(long, value_name = "FILE")]
+    pub join: Option<PathBuf>,
+    /// The rack that this host stands in
+    #[arg(long, value_name = "NAME")]
+    pub rack: Option<String>,
+    /// Let anyone on the network use the files under any name, as Hadoop does: for test containers
+    #[arg(long, requires = "listen", conflicts_with = "join")]
+    pub trust_network: bool,
+    /// When ready, print what `status --json` does, on one line
+    #[arg(long)]
+    pub json: bool,
     /// A setting to keep, under Hadoop's name
     #[arg(short = 'D', value_name = "KEY=VALUE")]
     pub definitions: Vec<String>,
@@ -46,14 +62,19 @@ pub fn start(options: &StartOptions) -> Result<()> {
             other.display()
         );
     }
+    let tell = if options.json {
+        Status::print_line
+    } else {
+        Status::announce
+    };
     if options.foreground {
         return foreground::supervise(|| {
             let daemons = launch(&cluster, options)?;
-            Status::of(&cluster)?.announce()?;
+            tell(&Status::of(&cluster)?)?;
             Ok(daemons)
         });
     }
-    start_detached(&cluster, options)?.announce()
+    tell(&start_detached(&cluster, options)?)
 }
 
 /// Leaves the daemons running after this process has gone.
@@ -64,11 +85,11 @@ pub fn start_detached(cluster: &Cluster, options: &StartOptions) -> Result<Statu
 
 /// Returns the daemons that are still tied to this process. On failure, dropping them ends them.
 fn launch(cluster: &Cluster, options: &StartOptions) -> Result<Vec<Supervised>> {
-    let defined = crate::daemon::definitions(&options.definitions)?;
+    let request = Request::new(cluster, options)?;
     // A first start that is refused leaves no directory. If one has appeared meanwhile, the port
     // is probably held by the start that made it.
     if !cluster.dir.exists()
-        && let Err(refusal) = Plan::new(cluster, options, &defined)
+        && let Err(refusal) = Plan::new(cluster, &request)
         && !cluster.dir.exists()
     {
         return Err(refusal);
@@ -78,8 +99,22 @@ fn launch(cluster: &Cluster, options: &StartOptions) -> Result<Vec<Supervised>> 
     dying.retain(|(_, process)| process.is_dying());
     stop::end(&dying)?;
 
-    let mut plan = Plan::new(cluster, options, &defined)?;
-    prepare(cluster)?;
+    let plan = prepare(cluster, &request)?;
+    if !plan.needs_restart {
+        return carry_out(cluster, &request, plan);
+    }
+    // Only once they have stopped can the ports be tried.
+    stop::end(&cluster.running()?)?;
+    let start = |request| carry_out(cluster, request, prepare(cluster, request)?);
+    let as_before = Request::default();
+    start(&request).inspect_err(|_| {
+        if let Err(error) = start(&as_before) {
+            eprintln!("howdah: the cluster is down, and does not start as it was: {error}");
+        }
+    })
+}
+
+fn carry_out(cluster: &Cluster, request: &Request, mut plan: Plan) -> Result<Vec<Supervised>> {
     // A pipe or lock that our caller left open would be held for as long as the daemons live.
     close_fds::set_fds_cloexec(3, &[]);
     let mut started = Vec::new();
@@ -96,22 +131,35 @@ fn launch(cluster: &Cluster, options: &StartOptions) -> Result<Vec<Supervised>> 
             started.push(daemon);
         }
     }
-    remember(cluster, &plan, defined)?;
-    if !options.foreground {
+    remember(cluster, &plan, &request.defined)?;
+    if !request.options.foreground {
         started.drain(..).try_for_each(Supervised::detach)?;
     }
     Ok(started)
 }
 
-fn prepare(cluster: &Cluster) -> Result<()> {
+/// Makes a plan, and the directories and keys that it needs.
+fn prepare(cluster: &Cluster, request: &Request) -> Result<Plan> {
+    let mut plan = Plan::new(cluster, request)?;
+    let has_joined = plan.state.joined_as.is_some();
     for dir in ["logs", "run"] {
         disk::create_private_dir(&cluster.dir.join(dir))?;
     }
-    if !cluster.secret_file().exists() {
+    hadoop::install_home(cluster)?;
+    if let Some(invitation) = &request.invitation {
+        // First of all, so that a join that is cut short is never taken for a new cluster.
+        if cluster.state()?.joined_as.is_none() {
+            remember(cluster, &plan, &invitation.settings)?;
+        }
+        invitation.accept(cluster)?;
+    } else if !has_joined && !cluster.secret_file().exists() {
         let secret = Secret::generate()?;
         disk::write_durably(&cluster.secret_file(), secret.expose().as_bytes())?;
     }
-    hadoop::install_home(cluster)
+    if let Some(network) = &plan.state.network {
+        network.certify(cluster, has_joined, &mut plan.settings)?;
+    }
+    Ok(plan)
 }
 
 fn spawn(cluster: &Cluster, daemon: Daemon, plan: &Plan) -> Result<Supervised> {
@@ -123,24 +171,20 @@ fn spawn(cluster: &Cluster, daemon: Daemon, plan: &Plan) -> Result<Supervised> {
         .env("HOWDAH_DIR", &cluster.dir)
         .env("HADOOP_CONF_DIR", cluster.conf_dir())
         .env_remove("HADOOP_USER_NAME");
-    let settings = daemon.settings(cluster, &plan.settings, plan.nodes)?;
+    let settings = daemon.settings(cluster, &plan.settings, &plan.state)?;
     let (run_file, log_file) = (daemon.run_file(cluster), daemon.log_file(cluster));
     Supervised::spawn(daemon.to_string(), command, &settings, &run_file, log_file)
 }
 
 /// Stores the node count, the addresses and the `-D` settings, for clients and the next start.
-fn remember(cluster: &Cluster, plan: &Plan, mut changes: Settings) -> Result<()> {
-    let mut addresses = Settings::default();
-    for address in ADDRESSES {
-        addresses.set(address.key, plan.settings.require(address.key)?);
-    }
-    changes.merge(&addresses);
-    changes.set(keys::SECRET_FILE, cluster.secret_file().display());
-
+fn remember(cluster: &Cluster, plan: &Plan, defined: &Settings) -> Result<()> {
     let state = State {
-        nodes: plan.nodes,
-        addresses,
+        addresses: control::directions(&plan.settings),
+        ..plan.state.clone()
     };
+    let mut changes = defined.clone();
+    changes.merge(&state.addresses);
+    changes.set(keys::SECRET_FILE, cluster.secret_file().display());
     if state != cluster.state()? {
         cluster.record(&state)?;
     }

@@ -4,15 +4,22 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 
 use protocol::settings::keys;
-use protocol::{Error, Result};
+use protocol::{Error, Result, Settings};
 use serde::Serialize;
 
-use super::{Cluster, Daemon};
+use super::Cluster;
+use super::network::{LOOPBACK, with_host};
 
 #[derive(Serialize)]
 pub struct Status {
     fs: String,
+    /// The site, as this host best reaches it.
     pub http: String,
+    /// The site, as other hosts reach it.
+    https: Option<String>,
+    listen: Option<String>,
+    joined: bool,
+    trust_network: bool,
     nodes: u16,
     dir: PathBuf,
     conf: PathBuf,
@@ -52,22 +59,36 @@ impl Status {
         if state.nodes == 0 {
             return Err(cluster.not_running());
         }
-        let daemons = Daemon::all(state.nodes).map(|daemon| {
+        let daemons = state.daemons().map(|daemon| {
             let process = daemon
                 .process(cluster)?
                 .filter(|process| !process.is_dying());
             Ok(DaemonStatus {
                 role: daemon.role.name(),
-                node: daemon.node_name(),
+                node: state.node_name(daemon),
                 pid: process.as_ref().map(|process| process.pid().as_raw_pid()),
                 alive: process.is_some(),
                 dir: daemon.dir(cluster),
                 log: daemon.log_file(cluster),
             })
         });
+        let (site, joined) = (
+            state.addresses.require(keys::HTTP_ADDRESS)?,
+            state.joined_as.is_some(),
+        );
+        let https = state.network.as_ref().map(|_| format!("https://{site}"));
+        let settings = Settings::from_dir(&cluster.conf_dir()).unwrap_or_default();
         Ok(Self {
             fs: state.addresses.require(keys::DEFAULT_FS)?.to_owned(),
-            http: format!("http://{}", state.addresses.require(keys::HTTP_ADDRESS)?),
+            http: match &https {
+                Some(https) if joined => https.clone(),
+                Some(_) => format!("http://{}", with_host(site, LOOPBACK)),
+                None => format!("http://{site}"),
+            },
+            https,
+            listen: state.network.as_ref().map(|it| it.listen.clone()),
+            joined,
+            trust_network: settings.flag_or(keys::TRUST_NETWORK, false) == Ok(true),
             nodes: state.nodes,
             dir: cluster.dir.clone(),
             conf: cluster.conf_dir(),
@@ -80,15 +101,40 @@ impl Status {
             fs, http, nodes, ..
         } = self;
         let (dir, plural) = (self.dir.display(), if *nodes == 1 { "" } else { "s" });
-        Ok(writeln!(
-            stdout(),
-            "Howdah is running {nodes} node{plural} in {dir}\n  File system  {fs}\n  Status page  {http}"
-        )?)
+        let mut out = stdout().lock();
+        let part = if self.joined {
+            " of a larger cluster"
+        } else {
+            ""
+        };
+        writeln!(out, "Howdah is running {nodes} node{plural}{part} in {dir}")?;
+        writeln!(out, "  File system  {fs}\n  Status page  {http}")?;
+        if let Some(https) = self.https.as_ref().filter(|_| !self.joined) {
+            writeln!(
+                out,
+                "  Other hosts  {https}, and `howdah token --join` to add one"
+            )?;
+        }
+        if self.https.is_some() && self.trust_network {
+            writeln!(
+                out,
+                "Whoever can reach this host can read, change and delete every file."
+            )?;
+        }
+        Ok(())
+    }
+
+    /// All of it as one line of JSON.
+    pub(super) fn print_line(&self) -> Result<()> {
+        let json = serde_json::to_string(self).map_err(Error::other)?;
+        Ok(writeln!(stdout(), "{json}")?)
     }
 
     fn list_daemons(&self) -> Result<()> {
         let mut out = stdout().lock();
-        writeln!(out, "\n{:13}{:8}PID", "ROLE", "NODE")?;
+        let names = self.daemons.iter().filter_map(|it| it.node.as_ref());
+        let width = names.map(|name| name.len() + 2).fold(8, usize::max);
+        writeln!(out, "\n{:13}{:width$}PID", "ROLE", "NODE")?;
         for DaemonStatus {
             role,
             node,
@@ -99,7 +145,11 @@ impl Status {
         {
             let down = || format!("down (see {})", log.display());
             let pid = pid.map_or_else(down, |pid| pid.to_string());
-            writeln!(out, "{role:13}{:8}{pid}", node.as_deref().unwrap_or("-"))?;
+            writeln!(
+                out,
+                "{role:13}{:width$}{pid}",
+                node.as_deref().unwrap_or("-")
+            )?;
         }
         if self.daemons.iter().any(|daemon| !daemon.alive) {
             writeln!(out, "\n`howdah start` starts whatever is down.")?;

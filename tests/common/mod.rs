@@ -3,6 +3,8 @@
 // Each test binary uses its own part of this module.
 #![allow(dead_code)]
 
+pub mod hosts;
+
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -22,6 +24,8 @@ pub const HOWDAH: &str = env!("CARGO_BIN_EXE_howdah");
 pub struct Cluster {
     root: TempDir,
     dir: PathBuf,
+    /// What runs a program on the cluster's host, unless that is this one.
+    launcher: Option<PathBuf>,
 }
 
 /// What `howdah status --json` says.
@@ -29,6 +33,7 @@ pub struct Cluster {
 pub struct Status {
     pub fs: String,
     pub http: String,
+    pub https: Option<String>,
     pub daemons: Vec<Daemon>,
 }
 
@@ -55,7 +60,11 @@ impl Cluster {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("local")).unwrap();
         let dir = root.path().join(name);
-        Self { root, dir }
+        Self {
+            root,
+            dir,
+            launcher: None,
+        }
     }
 
     /// Runs `howdah` to its end, with nothing on stdin.
@@ -78,7 +87,13 @@ impl Cluster {
 
     /// Any program, set to find this cluster and to run in [`Self::local_dir`].
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut words = self
+            .launcher
+            .iter()
+            .map(AsRef::as_ref)
+            .chain([program.as_ref()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         command
             .current_dir(self.local_dir())
             .env("HOWDAH_DIR", &self.dir);

@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 
 use protocol::datanode_calls::{Command, Datanode, HEARTBEAT_HOLD, Session, Usage};
 use protocol::hdfs::{DiskState, Vitals};
+use protocol::settings::DEFAULT_RACK;
 use protocol::{Error, ErrorKind, Result};
 
 use crate::namespace::{BlockId, NodeId};
@@ -162,8 +163,12 @@ impl Datanodes {
         self.serving
     }
 
+    /// What a node may be lost with: its rack, or its host if it names no rack.
     pub fn rack(&self, id: NodeId) -> &str {
-        &self[id].datanode.rack
+        match &self[id].datanode {
+            datanode if datanode.rack == DEFAULT_RACK => &datanode.ip,
+            datanode => &datanode.rack,
+        }
     }
 
     /// The rack that all of `nodes` stand in, if they do and there are others to choose from.

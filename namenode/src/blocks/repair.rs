@@ -185,7 +185,7 @@ impl BlockMap {
             let neighbours = self
                 .nodes
                 .serving()
-                .filter(|(_, node)| node.datanode.rack == rack);
+                .filter(|&(node, _)| self.nodes.rack(node) == rack);
             let excluded = neighbours
                 .map(|(node, _)| node)
                 .chain(self.involved(id))

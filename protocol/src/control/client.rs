@@ -126,6 +126,10 @@ fn unreachable(address: &str, error: &reqwest::Error) -> Error {
     }
     let message = match cause.downcast_ref() {
         Some(refused) => format!("cannot trust {address}: {}", tls::explain(refused)),
+        // TLS has a paragraph to say about a daemon that was stopped.
+        None if cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::UnexpectedEof) => {
+            format!("no answer from {address}: it closed the connection")
+        }
         None => format!("no answer from {address}: {cause}"),
     };
     Error::new(ErrorKind::Unreachable, message)

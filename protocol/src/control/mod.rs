@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::settings::keys;
-use crate::{Error, Result, Settings};
+use crate::{Error, ErrorKind, Result, Settings};
 
 /// The version of all that hosts say to one another. Only hosts with the same one work together.
 pub const VERSION: u32 = 1;
@@ -41,6 +41,18 @@ pub struct Greet;
 impl Call for Greet {
     const PATH: &'static str = "/v1/greet";
     type Reply = u64;
+}
+
+/// Refuses a host whose [`VERSION`] is not the cluster's.
+pub fn require_version(cluster: u32, host: u32) -> Result<()> {
+    if cluster == host {
+        return Ok(());
+    }
+    let message = format!(
+        "the cluster speaks protocol version {cluster}, and this host version {host}: \
+         run the same release of Howdah on every host"
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
 }
 
 /// Those of `settings` with which another host finds the cluster and verifies it. None is secret.

@@ -3,14 +3,16 @@
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, Uri, header};
+use axum::http::{StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Extension, Router};
 use serde::Serialize;
 
-use super::{Call, Greet, MAX_BODY_BYTES, VERSION, VERSION_HEADER, decode, encode};
+use super::{
+    Call, Greet, MAX_BODY_BYTES, VERSION, VERSION_HEADER, decode, encode, require_version,
+};
 use crate::http::{Connection, Server};
 use crate::trust::Secret;
 use crate::{Error, ErrorKind, Result};
@@ -110,15 +112,7 @@ async fn authenticate<G: Gate>(
 }
 
 fn check_version(head: &Parts) -> Result<()> {
-    match head.headers.get(VERSION_HEADER) {
-        Some(theirs) if *theirs != HeaderValue::from(VERSION) => Err(Error::new(
-            ErrorKind::Unsupported,
-            format!(
-                "the cluster speaks protocol version {VERSION}, and the caller version {:.10}: \
-                 run the same release of Howdah on every host",
-                theirs.to_str().unwrap_or("?")
-            ),
-        )),
-        _ => Ok(()),
-    }
+    head.headers.get(VERSION_HEADER).map_or(Ok(()), |theirs| {
+        require_version(VERSION, theirs.to_str().unwrap_or_default().parse()?)
+    })
 }

@@ -10,7 +10,7 @@ use rustix::net::sockopt;
 
 use super::guests::{Guest, GuestList};
 use crate::settings::keys;
-use crate::{Context, Error, Result, Settings};
+use crate::{Context, Error, ErrorKind, Result, Settings};
 
 /// How many authenticated connections a port keeps, unless its daemon says otherwise.
 pub const MAX_CONNECTIONS: usize = 4096;
@@ -31,14 +31,19 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// Binds `address` (`host:port`; port 0 takes a free one), and names it if that fails.
+    /// Binds `address` (`host:port`; port 0 takes a free one), and names it if that fails: as
+    /// `AlreadyExists` if the port is in use.
     /// [`keys::BIND_HOST`] replaces the host that is bound, but not the one that others are told.
     pub fn bind(address: &str, settings: &Settings) -> Result<Self> {
         let bind = || {
             let parts = address.rsplit_once(':');
             let (host, port) = parts.ok_or_else(|| Error::invalid("expected HOST:PORT"))?;
             let bound_host = settings.get(keys::BIND_HOST).unwrap_or(host);
-            let sockets = bind_with_loopback(bound_host, port)?;
+            let sockets =
+                bind_with_loopback(bound_host, port).map_err(|error| match error.kind() {
+                    io::ErrorKind::AddrInUse => Error::new(ErrorKind::AlreadyExists, error),
+                    _ => error.into(),
+                })?;
             let local = sockets[0].local_addr()?;
             Result::<_>::Ok(Self {
                 sockets,

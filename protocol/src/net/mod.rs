@@ -44,20 +44,15 @@ pub fn tune(socket: &TcpStream) -> io::Result<()> {
 /// Whether the connection that we accepted at `local` from `peer` began on this host.
 pub fn is_same_host(local: SocketAddr, peer: SocketAddr) -> bool {
     let peer = peer.ip().to_canonical();
-    peer.is_loopback() || peer == local.ip().to_canonical()
+    peer == local.ip().to_canonical() || is_local(peer)
 }
 
-/// Whether `ip` is one of this host's addresses.
+/// Whether `ip` is loopback, or one of this host's IPv4 addresses.
 pub fn is_local(ip: IpAddr) -> bool {
-    // Being able to bind it proves nothing where `ip_nonlocal_bind` is set.
-    ip.is_loopback() || ip.is_unspecified() || source_towards(ip).is_ok_and(|source| source == ip)
-}
-
-/// The address from which this host would call `ip`. Nothing is sent.
-pub fn source_towards(ip: IpAddr) -> io::Result<IpAddr> {
-    let socket = UdpSocket::bind(if ip.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" })?;
-    socket.connect((ip, 1))?;
-    Ok(socket.local_addr()?.ip())
+    // Where `ip_nonlocal_bind` is set, any address can be bound, but only our own has a route
+    // from itself. Nothing is sent.
+    let has_route = || UdpSocket::bind((ip, 0))?.connect((ip, 1));
+    ip.is_loopback() || ip.is_unspecified() || ip.is_ipv4() && has_route().is_ok()
 }
 
 /// The `host:port` that the authority of an `hdfs://` URL names. With no port, it is Hadoop's 8020.

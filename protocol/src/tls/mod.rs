@@ -33,7 +33,10 @@ pub fn client_config(settings: &Settings) -> Result<ClientConfig> {
 
 /// A server's settings, if this host has a certificate.
 pub fn server_config(settings: &Settings) -> Result<Option<ServerConfig>> {
-    let Some(certificate) = settings.get(keys::TLS_CERTIFICATE_FILE) else {
+    let Some(certificate) = settings
+        .get(keys::TLS_CERTIFICATE_FILE)
+        .filter(|it| !it.is_empty())
+    else {
         return Ok(None);
     };
     let key_file = settings.require(keys::TLS_KEY_FILE)?;
@@ -91,7 +94,10 @@ pub(crate) fn explain(error: &rustls::Error) -> String {
     match error {
         rustls::Error::InvalidCertificate(
             CertificateError::UnknownIssuer | CertificateError::BadSignature,
-        ) => "its certificate is not from this cluster's authority".to_owned(),
+        ) => {
+            "its certificate is from another cluster, or an authority that this one has not pinned"
+                .to_owned()
+        }
         other => other.to_string(),
     }
 }

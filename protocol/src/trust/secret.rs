@@ -47,7 +47,8 @@ impl Secret {
         }
     }
 
-    pub(super) fn new(text: &str, owner: u32) -> Self {
+    /// The secret whose [`Self::expose`] is `text`, of the cluster of the user `owner`.
+    pub fn new(text: &str, owner: u32) -> Self {
         let text = text.into();
         Self { text, owner }
     }
