@@ -16,6 +16,8 @@ pub const MAX_LINE_BYTES: usize = 256 << 20;
 
 /// Small enough that lines are still in the core's own cache when the mapper sees them.
 const READ_BYTES: usize = 256 << 10;
+/// Reads start this small and double, so that a small file does not pay for a large buffer.
+const FIRST_READ_BYTES: usize = 8 << 10;
 /// How far past its end a split first looks for the end of its last line.
 const OVERRUN_BYTES: usize = 4 << 10;
 /// How many bytes are searched at once. The buffer has this much slack after its lines.
@@ -26,6 +28,8 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub struct LineReader<R> {
     source: R,
     buffer: Vec<u8>,
+    /// The most that the next read asks for.
+    read_bytes: usize,
     /// What is read and not yet handed out.
     pending: Range<usize>,
     /// How much of `pending` was known to hold no line end when the source last failed.
@@ -60,6 +64,7 @@ impl<R: Read> LineReader<R> {
         Self {
             source,
             buffer: vec![0; LANES],
+            read_bytes: FIRST_READ_BYTES,
             pending: 0..0,
             searched: 0,
             offset: split.start,
@@ -159,7 +164,7 @@ impl<R: Read> LineReader<R> {
         }
         let left = self.last_start.saturating_sub(self.offset + kept as u64);
         let wanted = (left.min(READ_BYTES as u64) as usize + OVERRUN_BYTES).max(kept);
-        let end = kept + wanted.min(READ_BYTES);
+        let end = kept + wanted.min(self.read_bytes);
         if self.buffer.len() < end + LANES {
             self.buffer.resize(end + LANES, 0);
         }
@@ -169,6 +174,9 @@ impl<R: Read> LineReader<R> {
                 result => break result?,
             }
         };
+        if read > self.read_bytes / 2 {
+            self.read_bytes = READ_BYTES.min(2 * self.read_bytes);
+        }
         self.exhausted = read == 0;
         self.pending = 0..kept + read;
         Ok(())
@@ -211,15 +219,7 @@ impl<'a> Iterator for Lines<'a> {
             return None;
         }
         let (window, left) = (&self.window[self.start..], self.length - self.start);
-        let mut length = 0;
-        while length < left {
-            let ends = find(&window[length..], b"\n\r");
-            length += ends.trailing_zeros() as usize;
-            if ends != 0 {
-                break;
-            }
-        }
-        let length = length.min(left);
+        let length = position(window, left, b"\n\r");
         let terminator = 1 + usize::from(window[length..left].starts_with(b"\r\n"));
         self.start = (self.start + length + terminator).min(self.length);
         let offset = std::mem::replace(&mut self.first_offset, self.offset + self.start as u64);
@@ -272,6 +272,38 @@ impl<'a> Line<'a> {
     #[inline]
     pub fn window(&self) -> &'a [u8] {
         self.window
+    }
+
+    /// Where `byte` first is.
+    #[inline(always)]
+    pub fn find(&self, byte: u8) -> Option<usize> {
+        let at = position(self.window, self.length, &[byte]);
+        (at < self.length).then_some(at)
+    }
+
+    /// Calls `each` with the place of every `byte`, in order. It gives up, and says `false`, on
+    /// coming near one of `stops`.
+    #[inline(always)]
+    pub fn find_each<const N: usize>(
+        &self,
+        byte: u8,
+        stops: &[u8; N],
+        mut each: impl FnMut(usize),
+    ) -> bool {
+        let mut base = 0;
+        while base < self.length {
+            let within = !u64::MAX.unbounded_shl((self.length - base).min(LANES) as u32);
+            if find(&self.window[base..], stops) & within != 0 {
+                return false;
+            }
+            let mut hits = find(&self.window[base..], &[byte]) & within;
+            while hits != 0 {
+                each(base + hits.trailing_zeros() as usize);
+                hits &= hits - 1;
+            }
+            base += LANES;
+        }
+        true
     }
 
     /// The words between spaces, tabs, line ends and form feeds, as Java's `StringTokenizer` gives
@@ -353,6 +385,20 @@ impl<'a, const N: usize> Iterator for Tokens<'a, N> {
         let end = self.next_edge()?;
         Some(&self.line.window[start..end])
     }
+}
+
+/// Where the first of `needles` is in the first `length` bytes of `window`, or else `length`.
+#[inline(always)]
+fn position<const N: usize>(window: &[u8], length: usize, needles: &[u8; N]) -> usize {
+    let mut at = 0;
+    while at < length {
+        let hits = find(&window[at..], needles);
+        at += hits.trailing_zeros() as usize;
+        if hits != 0 {
+            break;
+        }
+    }
+    at.min(length)
 }
 
 /// A bit for each of the first [`LANES`] bytes that is one of `needles`.

@@ -237,7 +237,7 @@ fn read_split(request: &mut Body<'_>, blocks: &mut Blocks<'_>) -> Result<Split> 
     let nodes = (!hosts.is_empty()).then(|| blocks.nodes(uri, middle));
     split.nodes = nodes.flatten().unwrap_or(hosts);
     split.opaque = request.bytes()?.to_vec();
-    split.into_message(0)
+    split.into_message()
 }
 
 /// The blocks of a job's input files, listed a folder at a time.

@@ -30,6 +30,11 @@ pub trait JobDefinition: Sync {
         false
     }
 
+    /// Whether one map may take several small files, in a call of [`Self::map`] for each.
+    fn packs_small_files(&self) -> bool {
+        false
+    }
+
     /// Cuts one input into a split for each map.
     fn splits(&self, input: usize, planner: &Planner<'_>) -> Result<Vec<InputSplit>>;
 

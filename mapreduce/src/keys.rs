@@ -10,6 +10,8 @@ pub const MAPS: &str = "mapreduce.job.maps";
 pub const SPLIT_MIN: &str = "mapreduce.input.fileinputformat.split.minsize";
 /// The largest split.
 pub const SPLIT_MAX: &str = "mapreduce.input.fileinputformat.split.maxsize";
+/// The most small files that one map of a Rust job with reducers takes.
+pub const FILES_PER_MAP: &str = "howdah.input.files.per.map";
 /// Whether input folders are read with their sub-folders.
 pub const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 /// Whether sub-folders are passed over when they are not read.

@@ -10,6 +10,7 @@ use protocol::{Error, Result, Settings};
 use super::local::LocalJob;
 use super::{Driver, check, total_order};
 use crate::JobDefinition;
+use crate::input::{self, InputSplit};
 
 /// A run of a job that has not started yet.
 #[derive(Clone)]
@@ -160,16 +161,19 @@ impl<'a> Submission<'a> {
             let paths: Vec<String> = paths.map(|(_, paths)| paths.clone()).collect();
             let mut planner = self.driver.planner(&self.settings, &paths);
             planner.warns = warns;
-            for split in self.job.splits(input, &planner)? {
-                splits.push(split.into_message(input)?);
+            for mut split in self.job.splits(input, &planner)? {
+                split.input = input;
+                splits.push(split);
             }
         }
         // Hadoop numbers maps from the largest, which shows in the names of their part files. With
         // reducers nothing shows it, and values keep the order of the input instead.
         if self.reducer_count()? == 0 {
-            splits.sort_by_key(|split| std::cmp::Reverse(split.length));
+            splits.sort_by_key(|split| std::cmp::Reverse(split.length()));
+        } else if self.job.packs_small_files() {
+            splits = input::pack(splits, &self.settings)?;
         }
-        Ok(splits)
+        splits.into_iter().map(InputSplit::into_message).collect()
     }
 
     /// The job with no program or files of its own.

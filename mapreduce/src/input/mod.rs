@@ -2,19 +2,20 @@
 
 mod binary;
 mod csv;
+mod packing;
+mod parse;
 mod planner;
 mod rows;
 mod sequence;
 mod split;
 mod text;
 
-use std::fmt::Display;
-use std::str::FromStr;
-
-use protocol::{Error, Result};
+use protocol::Result;
 
 pub use binary::{FixedLengthInput, WholeFileInput};
 pub use csv::{CsvInput, Row};
+pub(crate) use packing::pack;
+pub use parse::parse;
 pub(crate) use planner::split_commas;
 pub use planner::{InputFile, Planner};
 pub use rows::Rows;
@@ -55,15 +56,6 @@ pub trait InputFormat: Send + Sync + 'static {
     fn count(_record: &Self::Record<'_>) -> u64 {
         1
     }
-}
-
-/// Reads a number, or anything else with `FromStr`, from text. The error shows the text.
-#[inline]
-pub fn parse<T: FromStr<Err: Display>>(text: impl AsRef<[u8]>) -> Result<T> {
-    let text = text.as_ref();
-    let refuse = |cause: &dyn Display| Error::invalid(format!("{}: {cause}", quoted(text)));
-    let text = str::from_utf8(text).map_err(|error| refuse(&error))?;
-    text.trim().parse().map_err(|error| refuse(&error))
 }
 
 /// The start of `text`, in a form that is safe on a terminal.

@@ -26,7 +26,13 @@ pub struct InputSplit {
     /// Whatever else the job needs to know of the split.
     #[serde(default, with = "serde_bytes")]
     pub opaque: Vec<u8>,
-    input: usize,
+    pub(crate) input: usize,
+    /// The small files that the same map reads after this one.
+    #[serde(default)]
+    pub(crate) packed: Vec<InputSplit>,
+    /// Its index among the job's splits and their count, where those are not the maps'.
+    #[serde(default)]
+    pub(crate) place: Option<(u32, u32)>,
 }
 
 impl InputSplit {
@@ -39,6 +45,8 @@ impl InputSplit {
             nodes: Vec::new(),
             opaque: Vec::new(),
             input: 0,
+            packed: Vec::new(),
+            place: None,
         }
     }
 
@@ -72,10 +80,13 @@ impl InputSplit {
         })
     }
 
-    /// The split as the jobtracker takes it, for the input with this number.
-    pub fn into_message(mut self, input: usize) -> Result<Split> {
-        self.input = input;
-        let (description, length) = (self.to_string(), self.length());
+    /// The split as the jobtracker takes it.
+    pub fn into_message(self) -> Result<Split> {
+        let description = match self.packed.len() {
+            0 => self.to_string(),
+            more => format!("{self} and {more} more files"),
+        };
+        let length = self.length() + self.packed.iter().map(Self::length).sum::<u64>();
         Ok(Split {
             description,
             length,

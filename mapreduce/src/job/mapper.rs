@@ -9,7 +9,7 @@ use crate::{TaskContext, Writable};
 
 /// Turns each record of the format `F` into keys `K` and values `V`.
 ///
-/// A function with the signature of [`Self::map`] is a mapper. Each task gets its own clone.
+/// A function with the signature of [`Self::map`] is a mapper. Each split gets its own clone.
 pub trait Mapper<F: InputFormat, K: ?Sized, V: ?Sized>: Clone + Send + Sync + 'static {
     /// Runs before the first record.
     fn setup(&mut self, _task: &TaskContext) -> Result<()> {

@@ -85,6 +85,10 @@ impl<K: Writable + ?Sized, V: Writable + ?Sized> JobDefinition for Job<K, V> {
         self.totally_ordered
     }
 
+    fn packs_small_files(&self) -> bool {
+        true
+    }
+
     fn splits(&self, input: usize, planner: &Planner<'_>) -> Result<Vec<InputSplit>> {
         self.steps.splits(input, planner)
     }

@@ -19,11 +19,15 @@ const STATUS_CHARS: usize = 512;
 
 /// A running task's settings, files and counters. Clones are cheap, and share them.
 #[derive(Clone)]
-pub struct TaskContext(Arc<Shared>);
+pub struct TaskContext {
+    shared: Arc<Shared>,
+    /// Which of the map's splits is being read.
+    current: usize,
+}
 
 struct Shared {
     task: Task,
-    split: Option<InputSplit>,
+    splits: Vec<InputSplit>,
     file_systems: Arc<FileSystems>,
     progress: Mutex<Progress>,
     advanced: AtomicBool,
@@ -32,57 +36,62 @@ struct Shared {
 impl TaskContext {
     /// `file_systems` holds the task's settings.
     pub(crate) fn new(task: Task, file_systems: Arc<FileSystems>) -> Result<Self> {
-        let split = task
-            .split
-            .as_ref()
-            .map(|split| control::decode(&split.payload));
-        Ok(Self(Arc::new(Shared {
-            split: split.transpose()?,
+        let mut splits = Vec::new();
+        if let Some(split) = &task.split {
+            let mut first: InputSplit = control::decode(&split.payload)?;
+            splits = std::mem::take(&mut first.packed);
+            splits.insert(0, first);
+        }
+        let shared = Arc::new(Shared {
+            splits,
             task,
             file_systems,
             progress: Mutex::default(),
             advanced: AtomicBool::new(false),
-        })))
+        });
+        Ok(Self { shared, current: 0 })
     }
 
     /// The job's settings.
     pub fn settings(&self) -> &Settings {
-        self.0.file_systems.settings()
+        self.shared.file_systems.settings()
     }
 
     /// The file systems, as the job's user.
     pub fn file_systems(&self) -> &FileSystems {
-        &self.0.file_systems
+        &self.shared.file_systems
     }
 
     /// A map's input. A reducer has none.
     pub fn split(&self) -> Option<&InputSplit> {
-        self.0.split.as_ref()
+        self.shared.splits.get(self.current)
     }
 
     /// Which attempt this is.
     pub fn attempt(&self) -> AttemptId {
-        self.0.task.attempt
+        self.shared.task.attempt
     }
 
-    /// A map's number or a reducer's partition, from 0.
+    /// The number of a map's split or a reducer's partition, from 0.
     pub fn index(&self) -> u32 {
-        self.attempt().task.index
+        let place = self.split().and_then(|split| split.place);
+        place.map_or(self.attempt().task.index, |(index, _)| index)
     }
 
-    /// How many maps the job has.
+    /// How many maps the job has. For a map, each of the small files that share one counts.
     pub fn maps(&self) -> u32 {
-        self.0.task.maps
+        let place = self.split().and_then(|split| split.place);
+        place.map_or(self.shared.task.maps, |(_, count)| count)
     }
 
     /// How many reducers the job has.
     pub fn reducers(&self) -> u32 {
-        self.0.task.job.reducers
+        self.shared.task.job.reducers
     }
 
     /// The directory that holds the files shipped with the job.
     pub fn work_dir(&self) -> &Path {
-        &self.0.task.work_dir
+        &self.shared.task.work_dir
     }
 
     /// Where the file shipped under `name` is.
@@ -113,17 +122,17 @@ impl TaskContext {
 
     /// A directory for temporary files, which is removed when the attempt ends.
     pub fn scratch_dir(&self) -> &Path {
-        &self.0.task.scratch_dir
+        &self.shared.task.scratch_dir
     }
 
     /// The directory of the attempt's `stdout` and `stderr`.
     pub fn log_dir(&self) -> &Path {
-        &self.0.task.log_dir
+        &self.shared.task.log_dir
     }
 
     /// The URI of the directory whose files join the job's output if this attempt wins.
     pub fn output_dir(&self) -> Option<&str> {
-        self.0.task.output_dir.as_deref()
+        self.shared.task.output_dir.as_deref()
     }
 
     /// Adds `amount` to one of the job's own counters.
@@ -134,7 +143,7 @@ impl TaskContext {
     /// Fails if the task has more counters than a job may have.
     pub fn check_counters(&self) -> Result<()> {
         let limit = protocol::jobs::Counters::limit(self.settings())?;
-        self.0.progress.lock().counters.check_limit(limit)
+        self.shared.progress.lock().counters.check_limit(limit)
     }
 
     /// Adds `amount` to one of Hadoop's counters.
@@ -158,30 +167,38 @@ impl TaskContext {
 
     /// Says how much of the task is done, from 0 to 1.
     pub fn set_fraction(&self, fraction: f32) {
-        self.update(|progress| progress.fraction = fraction.min(1.0));
+        let done = self.current as f32 + fraction.min(1.0);
+        self.update(|progress| progress.fraction = done / self.shared.splits.len().max(1) as f32);
     }
 
     /// Restarts the task's time-out. Reading, writing and counting do so too.
     #[inline]
     pub fn progress(&self) {
-        self.0.advanced.store(true, Relaxed);
+        self.shared.advanced.store(true, Relaxed);
+    }
+
+    /// Moves on to the map's next split, if it has one.
+    pub(crate) fn next_split(&mut self) -> bool {
+        let has_next = self.current + 1 < self.shared.splits.len();
+        self.current += usize::from(has_next);
+        has_next
     }
 
     /// Whether the task has advanced since this was last asked.
     pub(crate) fn take_advanced(&self) -> bool {
-        self.0.advanced.swap(false, Relaxed)
+        self.shared.advanced.swap(false, Relaxed)
     }
 
     pub(crate) fn report(&self) -> Progress {
-        self.0.progress.lock().clone()
+        self.shared.progress.lock().clone()
     }
 
     pub(crate) fn map_output(&self) -> &Path {
-        &self.0.task.map_output
+        &self.shared.task.map_output
     }
 
     fn update(&self, change: impl FnOnce(&mut Progress)) {
-        change(&mut self.0.progress.lock());
+        change(&mut self.shared.progress.lock());
         self.progress();
     }
 }

@@ -22,6 +22,7 @@ pub(crate) fn run(
     task: &TaskContext,
     outputs: &dyn MapOutputs,
 ) -> Result<(), Failure> {
+    let task = &mut task.clone();
     catch_panic(|| attempt(job, task, outputs)).map_err(|error| Failure {
         message: match task.split() {
             Some(split) => format!("{error}\nwhile reading {split}"),
@@ -31,14 +32,24 @@ pub(crate) fn run(
     })
 }
 
-fn attempt(job: &dyn JobDefinition, task: &TaskContext, outputs: &dyn MapOutputs) -> Result<()> {
+/// Leaves `task` at the split that it read last.
+fn attempt(
+    job: &dyn JobDefinition,
+    task: &mut TaskContext,
+    outputs: &dyn MapOutputs,
+) -> Result<()> {
     job.prepare(task)?;
     match task.split() {
         Some(split) if task.reducers() == 0 => job.map(task, split, None),
-        Some(split) => {
+        Some(_) => {
             let mut collector =
                 Collector::create(task, job.shuffle(task.settings())?, task.map_output())?;
-            job.map(task, split, Some(&mut collector))?;
+            while let Some(split) = task.split() {
+                job.map(task, split, Some(&mut collector))?;
+                if !task.next_split() {
+                    break;
+                }
+            }
             collector.finish()
         }
         None => {

@@ -5,7 +5,9 @@ use std::io::Write;
 use formats::{Codec, Encoder};
 use mapreduce::input::{FixedLengthInput, InputFormat, KeyValueInput, NLineInput, WholeFileInput};
 use mapreduce::testing::Sandbox;
-use mapreduce::{Emitter, Identity, JobDefinition, Line, Result, Text, TextInput, keys};
+use mapreduce::{
+    Counter, Emitter, Identity, JobDefinition, Line, Mapper, Result, Text, TextInput, keys,
+};
 
 use crate::{text, word_count};
 
@@ -227,4 +229,57 @@ fn whole_files_are_never_split() {
         run(&job, files, "d", &[(keys::SPLIT_MAX, "1")]).unwrap(),
         "a\na\nb\nb\n"
     );
+}
+
+/// Writes, for each split, what its mapper could see of it.
+#[derive(Clone, Default)]
+struct Witness(Vec<u8>);
+
+impl Mapper<TextInput, (), str> for Witness {
+    fn map(&mut self, line: Line, _: &mut Emitter<(), str>) -> Result<()> {
+        self.0.push(mapreduce::parse(&*line)?);
+        Ok(())
+    }
+
+    fn cleanup(&mut self, out: &mut Emitter<(), str>) -> Result<()> {
+        let (name, index, maps) = (out.split().unwrap().file_name(), out.index(), out.maps());
+        let seen = format!("{name} {index}/{maps} {:?}", self.0);
+        out.write(&(), &seen)
+    }
+}
+
+#[test]
+fn small_files_share_maps_and_the_job_cannot_tell() {
+    let (sandbox, mut expected) = (Sandbox::new().unwrap(), String::new());
+    for index in 0..301 {
+        let (name, number) = (format!("{index:03}"), index % 256);
+        let lines = format!("{number}\n7");
+        sandbox.write(&format!("in/{name}"), lines).unwrap();
+        expected += &format!("{name} {index}/301 [{number}, 7]\n");
+    }
+    let job = mapreduce::job("witness", TextInput, Witness::default()).reduce(Identity);
+    let run = |out: &str| {
+        let run = sandbox.job(&job).input(&sandbox.path("in"));
+        run.output(&sandbox.path(out))
+    };
+    let (packed, apart) = (run("packed"), run("apart").set(keys::FILES_PER_MAP, 1));
+    let (packed, apart) = (packed.run().unwrap(), apart.run().unwrap());
+    for (out, counters, maps) in [("packed", &packed, 101), ("apart", &apart, 301)] {
+        assert_eq!(text(sandbox.read(out)), expected);
+        assert_eq!(counters.total(Counter::SHUFFLED_MAPS), maps);
+    }
+    for counter in [
+        Counter::MAP_INPUT_RECORDS,
+        Counter::MAP_OUTPUT_RECORDS,
+        Counter::MAP_OUTPUT_BYTES,
+        Counter::BYTES_READ,
+    ] {
+        assert_eq!(packed.total(counter), apart.total(counter));
+    }
+
+    run("parts").reducers(0).run().unwrap();
+    assert!(std::fs::exists(sandbox.path("parts/part-m-00300")).unwrap());
+    sandbox.write("in/200", "no number").unwrap();
+    let error = run("failed").run().unwrap_err().to_string();
+    assert!(error.ends_with("/in/200:0+9"), "{error}");
 }
