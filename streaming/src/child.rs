@@ -22,7 +22,7 @@ use crate::command::{Command, Surroundings};
 use crate::framing::Framing;
 use crate::group::Group;
 use crate::stderr::Stderr;
-use crate::{Sink, environment, keys};
+use crate::{LineSink, environment, keys};
 
 /// The most that Linux grants a pipe by default.
 const PIPE_BYTES: usize = 1 << 20;
@@ -70,7 +70,7 @@ enum State {
     Ended,
 }
 
-impl<'a, S: Sink> Child<'a, S> {
+impl<'a, S: LineSink> Child<'a, S> {
     /// Starts `command` in the task's directory.
     pub fn start(
         task: &'a TaskContext,
@@ -269,8 +269,8 @@ impl<'a, S: Sink> Child<'a, S> {
                 Some(Some(lines)) => {
                     moved += lines.as_bytes().len();
                     for line in lines {
-                        let (key, value) = self.framing.split(line.bytes());
-                        (self.sink)(key, value)?;
+                        let (key, value) = self.framing.split(line);
+                        (self.sink)(line.window(), key, value)?;
                     }
                 }
                 Some(None) => self.stdout = None,

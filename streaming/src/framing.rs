@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use formats::lines::Line;
 use memchr::{memchr, memmem};
 use protocol::{Error, Result, Settings};
 
@@ -82,7 +83,7 @@ impl Framing {
     }
 
     /// Appends the line that the command gets for a record.
-    #[inline]
+    #[inline(always)]
     pub fn join(&self, key: &[u8], value: &[u8], out: &mut Vec<u8>) {
         if self.shows.0 {
             out.extend_from_slice(key);
@@ -99,12 +100,14 @@ impl Framing {
     }
 
     /// The key and value of one of the command's lines. With too few separators, all is key.
-    #[inline]
-    pub fn split<'a>(&self, line: &'a [u8]) -> (&'a [u8], &'a [u8]) {
-        match self
-            .key_fields
-            .and_then(|fields| self.output_separator.find_nth(line, fields))
-        {
+    #[inline(always)]
+    pub fn split<'a>(&self, line: Line<'a>) -> (&'a [u8], &'a [u8]) {
+        let separator = match (self.key_fields, &self.output_separator.0[..]) {
+            (Some(1), &[byte]) => line.find(byte).map(|at| at..at + 1),
+            (fields, _) => fields.and_then(|it| self.output_separator.find_nth(&line, it)),
+        };
+        let line = line.bytes();
+        match separator {
             Some(separator) => (&line[..separator.start], &line[separator.end..]),
             None => (line, &[]),
         }

@@ -8,12 +8,12 @@ use mapreduce::{Counter, JobDefinition, TaskContext, TextInput};
 use memchr::{memchr, memchr_iter};
 use protocol::{Result, Settings};
 
-use crate::Sink;
 use crate::aggregate::Total;
 use crate::child::Child;
 use crate::input::Input;
 use crate::plan::{Plan, Step};
 use crate::shuffle::ShuffleKeys;
+use crate::{LineSink, Sink};
 
 /// Every Streaming job. The settings say which.
 #[derive(Clone, Copy, Debug)]
@@ -56,16 +56,19 @@ impl JobDefinition for StreamJob {
     ) -> Result<()> {
         let plan = Plan::new(task.settings())?;
         if let Some(collector) = collector {
+            let mut scratch = Vec::new();
             return map(
                 &plan,
                 task,
                 split,
-                plan.shuffle_keys
-                    .encoding(|key, value| collector.collect(key, value)),
+                #[inline(always)]
+                |line: &[u8], key: &[u8], value: &[u8]| {
+                    collector.collect_from(line, plan.shuffle_keys.encode(key, &mut scratch), value)
+                },
             );
         }
         let mut part = plan.output.open(task)?;
-        map(&plan, task, split, |key, value| part.write(key, value))?;
+        map(&plan, task, split, |_, key, value| part.write(key, value))?;
         task.count(Counter::MAP_OUTPUT_RECORDS, part.close()?);
         Ok(())
     }
@@ -100,23 +103,25 @@ impl Combiner for Combining {
         mut batch: Records<'_>,
         out: &mut engine::Sink<'_>,
     ) -> Result<()> {
+        let mut scratch = Vec::new();
         reduce(
             &self.step,
             Role::Combiner,
             &self.keys,
             task,
             &mut batch,
-            self.keys.encoding(out),
+            |key, value| out(self.keys.encode(key, &mut scratch), value),
         )
         .map(drop)
     }
 }
 
-fn map(plan: &Plan, task: &TaskContext, split: &InputSplit, out: impl Sink) -> Result<()> {
+fn map(plan: &Plan, task: &TaskContext, split: &InputSplit, mut out: impl LineSink) -> Result<()> {
     let Step::Pipe(command, framing) = &plan.mapper else {
         task.count(
             Counter::MAP_INPUT_RECORDS,
-            plan.input.read(task, split, out)?,
+            plan.input
+                .read(task, split, |key, value| out(&[], key, value))?,
         );
         return Ok(());
     };
@@ -171,7 +176,7 @@ fn reduce(
     let any = sorted.advance()?;
     match step {
         Step::Pipe(command, framing) if !any => {
-            let discard = |_: &[u8], _: &[u8]| {
+            let discard = |_: &[u8], _: &[u8], _: &[u8]| {
                 task.warn("A reducer had no input, so its output is discarded, as in Hadoop");
                 Ok(())
             };
@@ -179,7 +184,7 @@ fn reduce(
         }
         _ if !any => {}
         Step::Pipe(command, framing) => {
-            let mut child = Child::start(task, command, framing, out)?;
+            let mut child = Child::start(task, command, framing, |_, key, value| out(key, value))?;
             sorted.for_each(|key, value| child.write(key, value))?;
             child.finish()?;
         }
@@ -213,7 +218,7 @@ struct Sorted<'a, 'r> {
 }
 
 impl Sorted<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self) -> Result<bool> {
         if !self.records.advance()? {
             return Ok(false);

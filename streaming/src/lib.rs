@@ -49,6 +49,11 @@ trait Sink: FnMut(&[u8], &[u8]) -> Result<()> {}
 
 impl<F: FnMut(&[u8], &[u8]) -> Result<()>> Sink for F {}
 
+/// A [`Sink`] that is first given the bytes that the key was cut from, which hash it sooner.
+trait LineSink: FnMut(&[u8], &[u8], &[u8]) -> Result<()> {}
+
+impl<F: FnMut(&[u8], &[u8], &[u8]) -> Result<()>> LineSink for F {}
+
 /// Hadoop's exit codes.
 #[derive(Clone, Copy)]
 enum Exit {

@@ -3,7 +3,6 @@
 use mapreduce::engine::hash_bytes;
 use protocol::{Context, Result, Settings};
 
-use crate::Sink;
 use crate::framing::Separator;
 use crate::key_fields::KeyFields;
 use crate::keys;
@@ -63,17 +62,14 @@ impl ShuffleKeys {
         Ok(Self { order, hash })
     }
 
-    /// A sink that gives `shuffle` its keys in this form.
-    pub fn encoding(&self, mut shuffle: impl Sink) -> impl Sink {
-        let mut encoded = Vec::new();
-        move |key: &[u8], value: &[u8]| {
-            let key = self.order.as_ref().map_or(key, |order| {
-                encoded.clear();
-                order.encode(key, &mut encoded);
-                &encoded
-            });
-            shuffle(key, value)
-        }
+    /// The key in this form, for which `scratch` may be needed.
+    #[inline(always)]
+    pub fn encode<'a>(&self, key: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+        self.order.as_ref().map_or(key, |order| {
+            scratch.clear();
+            order.encode(key, scratch);
+            scratch
+        })
     }
 
     /// The key as the mapper wrote it.

@@ -8,7 +8,7 @@ use protocol::{Error, Result, Settings};
 
 use super::Submission;
 use super::local::LocalJob;
-use crate::engine::{Collector, Order, Partitioner, Shuffle};
+use crate::engine::{Collector, Order, Partitioner, Shuffle, prefix};
 use crate::keys;
 use crate::task::catch_panic;
 
@@ -98,8 +98,19 @@ pub(crate) fn partitioner(settings: &Settings, order: &Order) -> Result<Partitio
         .map(hex::decode)
         .collect::<Result<_, _>>()
         .map_err(Error::invalid)?;
+    // Most keys are placed by their prefixes alone. Under a comparator all prefixes are equal.
     let order = order.clone();
+    let rank = |key: &[u8], order: &Order| match order {
+        Order::Bytes => prefix::<15>(key, key.len()),
+        Order::By(_) => 0,
+    };
+    let ranks: Vec<u128> = cuts.iter().map(|cut| rank(cut, &order)).collect();
     Ok(Arc::new(move |key, _| {
-        Ok(cuts.partition_point(|cut| order.compare(cut, key).is_le()) as u32)
+        let own = rank(key, &order);
+        let mut passed = ranks.partition_point(|&cut| cut < own);
+        if ranks.get(passed) == Some(&own) {
+            passed += cuts[passed..].partition_point(|cut| order.compare(cut, key).is_le());
+        }
+        Ok(passed as u32)
     }))
 }

@@ -1,5 +1,7 @@
 //! Aggregation before sorting: records are grouped by hash, and only the distinct keys are sorted.
 
+use std::iter::repeat_n;
+
 use protocol::Result;
 
 use super::key_table::{Accumulate, InPlace, KeyTable, Slot};
@@ -40,7 +42,7 @@ impl Grouping {
                 self.table.push(key, window, u64::from_le_bytes(bytes))
             }
             Values::Logged(log) => {
-                let entry = log.push(key, value)?;
+                let entry = log.push(key, value, &self.table)?;
                 Ok(self.table.push(key, window, entry)? || value.len() >= FRAME_BYTES)
             }
         }
@@ -83,6 +85,10 @@ impl Grouping {
                     .collect()
             }
             Values::Logged(log) => {
+                if !log.varies {
+                    let run = |slots| repeated_run(slots, keys, &log.values);
+                    return Ok(partitions.into_iter().map(run).collect());
+                }
                 let mut rest = log.arrange(partitions.iter().copied().flatten());
                 let run = |slots| {
                     let values;
@@ -103,6 +109,28 @@ fn totals_run<'a>(mut slots: &'a [Slot], keys: &'a [u8], width: usize) -> Box<dy
             slots.get(16).inspect(|ahead| ahead.prefetch_key(keys));
             let total = slot.state.to_le_bytes();
             slot.with_key(keys, |key| records::append(frame, key, &total[..width]));
+        }
+        Ok(())
+    })
+}
+
+/// Every record has the value of the record `only`.
+fn repeated_run<'a>(mut slots: &'a [Slot], keys: &'a [u8], only: &'a [u8]) -> Box<dyn Frames + 'a> {
+    let (value, mut written) = (&only[Bounds::read(only, 0).key.end..], 0);
+    Box::new(move |frame: &mut Vec<u8>| {
+        while frame.len() < FRAME_BYTES
+            && let Some(slot) = slots.first()
+        {
+            slots.get(16).inspect(|ahead| ahead.prefetch_key(keys));
+            slot.with_key(keys, |key| {
+                while written < ValueLog::size(slot.state) && frame.len() < FRAME_BYTES {
+                    records::append(frame, key, value);
+                    written += only.len();
+                }
+            });
+            if written == ValueLog::size(slot.state) {
+                (slots, written) = (&slots[1..], 0);
+            }
         }
         Ok(())
     })
@@ -132,27 +160,54 @@ fn logged_run<'a>(mut slots: &'a [Slot], keys: &'a [u8], values: &'a [u8]) -> Bo
 
 /// Values in the order emitted, as records with no key. A key's state is the number of its group in
 /// the high half, and the size of the group's values in the low half.
+///
+/// Many maps write one value throughout, such as `1` or nothing. Until another comes, the log holds
+/// only the first, and no groups.
 #[derive(Default)]
 struct ValueLog {
     values: Vec<u8>,
     /// The group of each value.
     groups: Vec<u32>,
     group_count: u32,
+    count: usize,
+    varies: bool,
 }
 
 impl ValueLog {
     /// Logs a value, and gives its size for [`Accumulate`].
-    #[inline]
-    fn push(&mut self, key: &[u8], value: &[u8]) -> Result<u64> {
+    #[inline(always)]
+    fn push(&mut self, key: &[u8], value: &[u8], table: &KeyTable) -> Result<u64> {
         check_size(key, value)?;
+        if !self.varies && self.count > 0 {
+            let first = &self.values[Bounds::read(&self.values, 0).key.end..];
+            // Such values are short, and a call of `memcmp` would cost more than this loop.
+            if first.iter().eq(value) {
+                self.count += 1;
+                return Ok(self.values.len() as u64);
+            }
+            self.spell_out(table);
+        }
         let start = self.values.len();
         records::append(&mut self.values, &[], value);
+        self.count += 1;
         Ok((self.values.len() - start) as u64)
     }
 
-    /// The memory in use during [`Self::arrange`].
+    /// Logs the values so far after all. As they are equal, their order does not matter.
+    #[cold]
+    fn spell_out(&mut self, table: &KeyTable) {
+        for state in table.states() {
+            let count = Self::size(state) / self.values.len();
+            self.groups.extend(repeat_n((state >> 32) as u32, count));
+        }
+        self.values = self.values.repeat(self.count);
+        self.varies = true;
+    }
+
+    /// The memory in use during [`Self::arrange`], should it come to that.
     fn peak_bytes(&self) -> usize {
-        2 * self.values.len() + size_of::<u32>() * (self.groups.len() + self.group_count as usize)
+        let values = self.values.len() * if self.varies { 1 } else { self.count };
+        2 * values + size_of::<u32>() * (self.count + self.group_count as usize)
     }
 
     fn size(state: u64) -> usize {
@@ -188,13 +243,14 @@ impl Accumulate for ValueLog {
     fn first(&mut self, size: u64) -> u64 {
         let group = self.group_count;
         self.group_count += 1;
-        self.groups.push(group);
+        self.groups.extend(self.varies.then_some(group));
         u64::from(group) << 32 | size
     }
 
     #[inline(always)]
     fn next(&mut self, state: u64, size: u64) -> Result<u64> {
-        self.groups.push((state >> 32) as u32);
+        self.groups
+            .extend(self.varies.then_some((state >> 32) as u32));
         Ok(state + size)
     }
 

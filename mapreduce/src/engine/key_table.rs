@@ -199,6 +199,12 @@ impl KeyTable {
         self.distinct
     }
 
+    /// Each key's state, in no order.
+    pub(super) fn states(&self) -> impl Iterator<Item = u64> {
+        let slots = cast_slice::<_, Slot>(&self.slots).iter();
+        slots.filter(|slot| slot.prefix != 0).map(|slot| slot.state)
+    }
+
     /// Moves the batch into the table.
     #[inline(always)]
     pub(super) fn absorb(&mut self, accumulator: &mut impl Accumulate) -> Result<()> {

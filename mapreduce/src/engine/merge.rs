@@ -47,7 +47,12 @@ impl Frames for Merger<'_> {
         let mut winner = self.losers[0];
         while frame.len() < FRAME_BYTES && self.prefixes[winner] != ENDED {
             frame.extend_from_slice(self.runs[winner].encoded());
+            let written = self.prefixes[winner];
             self.advance(winner)?;
+            // The same key wins again.
+            if self.prefixes[winner] == written && !is_cut::<15>(written) {
+                continue;
+            }
             let mut node = (self.runs.len() + winner) / 2;
             while node > 0 {
                 let rival = self.losers[node];

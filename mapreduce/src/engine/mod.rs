@@ -27,6 +27,7 @@ use protocol::{Error, Result, Settings};
 pub use collector::Collector;
 pub(crate) use fetch::{MapOutputs, with_partition};
 pub use key_table::{Accumulate, InPlace};
+pub(crate) use prefix::prefix;
 pub use records::Records;
 
 use crate::{TaskContext, keys};

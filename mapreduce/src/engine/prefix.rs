@@ -20,10 +20,9 @@ pub fn prefix<const WIDTH: usize>(window: &[u8], length: usize) -> u128 {
     let shown = length.min(WIDTH + 1);
     let bytes = window
         .first_chunk()
-        .copied()
-        .unwrap_or_else(|| padded(window));
+        .map_or_else(|| padded(window), |bytes| u128::from_be_bytes(*bytes));
     let (keep, tag) = const { &masks::<WIDTH>() }[shown];
-    u128::from_be_bytes(bytes) & keep | tag
+    bytes & keep | tag
 }
 
 /// For each length, the bits that are key, and the tag.
@@ -43,11 +42,27 @@ const fn tag_shift(width: usize) -> usize {
     8 * (15 - width)
 }
 
-#[inline(never)]
-fn padded(key: &[u8]) -> [u8; 16] {
-    let mut bytes = [0; 16];
-    bytes[..key.len()].copy_from_slice(key);
-    bytes
+/// Fewer than sixteen bytes, then zeros. Two loads that overlap are far quicker than a copy, which
+/// the load after it would have to wait for.
+#[inline(always)]
+fn padded(key: &[u8]) -> u128 {
+    let (first, last) = match (key.first_chunk(), key.last_chunk()) {
+        (Some(first), Some(last)) => (
+            u128::from(u64::from_be_bytes(*first)) << 64,
+            u64::from_be_bytes(*last),
+        ),
+        _ => match (key.first_chunk(), key.last_chunk()) {
+            (Some(first), Some(last)) => (
+                u128::from(u32::from_be_bytes(*first)) << 96,
+                u32::from_be_bytes(*last).into(),
+            ),
+            _ => (
+                0,
+                key.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)),
+            ),
+        },
+    };
+    first | u128::from(last).unbounded_shl(128 - 8 * key.len() as u32)
 }
 
 /// How many bytes of key `prefix` shows, or `WIDTH + 1` if the key is cut short.
@@ -121,6 +136,21 @@ pub fn sort<const WIDTH: usize, E: Entry<WIDTH>>(entries: &mut [E], records: &[u
                 _ => unsorted.push((base + start..base + end, depth)),
             }
             start = end;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_does_not_depend_on_what_follows_the_key() {
+        let bytes: Vec<u8> = (200..240).collect();
+        for length in 0..20 {
+            let key = &bytes[..length];
+            assert_eq!(prefix::<15>(key, length), prefix::<15>(&bytes, length));
+            assert_eq!(prefix::<11>(key, length), prefix::<11>(&bytes, length));
         }
     }
 }

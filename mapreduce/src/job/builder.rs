@@ -94,7 +94,7 @@ impl<K: Writable + ?Sized, V: Writable + ?Sized> JobBuilder<K, V> {
     }
 
     /// Gives neighbouring keys to one call of the reducer if they are the `same`. This is a
-    /// secondary sort: partition by that part of the key too.
+    /// secondary sort: partition by that part of the key too. Identical keys are always the same.
     pub fn group_by(mut self, same: impl Fn(&K, &K) -> bool + Send + Sync + 'static) -> Self {
         self.grouping = Some(decoding(move |a, b| same(a, b).cmp(&true)));
         self

@@ -94,6 +94,8 @@ pub struct Values<'a, K: ?Sized, V: ?Sized> {
     grouping: &'a Order,
     /// The group's first key, which the reducer holds too.
     first_key: Rc<Vec<u8>>,
+    /// The key that a comparator saw last. Its repeats are in its group, and need not be decoded.
+    last_key: Vec<u8>,
     position: Position,
     types: PhantomData<fn(&K, &V)>,
 }
@@ -137,9 +139,7 @@ impl<K: Writable + ?Sized, V: Writable + ?Sized> Values<'_, K, V> {
         self.position = match self.position {
             Position::First => Position::Within,
             Position::Within => match self.records.advance() {
-                Ok(true) if self.grouping.is_equal(&self.first_key, self.records.key()) => {
-                    Position::Within
-                }
+                Ok(true) if self.is_in_group() => Position::Within,
                 Ok(true) => Position::NextGroup,
                 Ok(false) => Position::End,
                 Err(error) => Position::Failed(error),
@@ -148,6 +148,18 @@ impl<K: Writable + ?Sized, V: Writable + ?Sized> Values<'_, K, V> {
         };
         self.task.progress();
         matches!(self.position, Position::Within)
+    }
+
+    #[inline(always)]
+    fn is_in_group(&mut self) -> bool {
+        let key = self.records.key();
+        let Order::By(compare) = self.grouping else {
+            return key == *self.first_key;
+        };
+        key == self.last_key || {
+            key.clone_into(&mut self.last_key);
+            compare(&self.first_key, key).is_eq()
+        }
     }
 }
 
@@ -175,16 +187,16 @@ pub(super) fn reduce_all<K: Writable + ?Sized, V: Writable + ?Sized, OK: ?Sized,
     out: &mut Emitter<'_, OK, OV>,
 ) -> Result<Tally> {
     reducer.setup(task)?;
-    let position = if records.advance()? {
-        Position::NextGroup
-    } else {
-        Position::End
+    let (position, last_key) = match records.advance()? {
+        true => (Position::NextGroup, records.key().to_vec()),
+        false => (Position::End, Vec::new()),
     };
     let mut values = Values {
         records,
         task,
         grouping,
         first_key: Rc::default(),
+        last_key,
         position,
         types: PhantomData,
     };

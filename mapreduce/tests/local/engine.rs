@@ -173,6 +173,25 @@ fn hashing_that_is_given_up_keeps_the_order_of_values() {
 }
 
 #[test]
+fn values_that_stop_being_all_the_same_keep_their_order() {
+    fn late<const FROM: u64>(line: Line, out: &mut Emitter<Text, Vec<u64>>) -> Result<()> {
+        out.write(&line, &vec![line.offset().max(FROM)])
+    }
+    fn check_from<const FROM: u64>() {
+        let maps = || mapreduce::job("index", TextInput, late::<FROM>);
+        for (job, seed) in [(maps(), 1), (maps().combine(concatenate), 2)] {
+            let input = words(seed, 40_000, 300);
+            check(&job.reduce(concatenate), &input, seed, |offsets| {
+                listed(&offsets.iter().map(|&at| at.max(FROM)).collect::<Vec<_>>())
+            });
+        }
+    }
+    check_from::<100>();
+    check_from::<100_000>();
+    check_from::<{ u64::MAX }>();
+}
+
+#[test]
 fn records_larger_than_the_budget_pass() {
     let huge = |last| [vec![b'x'; 2 << 20], vec![last]].concat();
     let words = [huge(b'b'), b"a".to_vec(), huge(b'a'), huge(b'b')];
