@@ -11,8 +11,10 @@ use mapreduce::{
     Driver, Emitter, Error, Identity, Job, Line, Lines, Mapper, Result, Settings, Sum, TaskContext,
     TextInput,
 };
-use regex::{Captures, Regex};
+use memchr::{memchr2, memrchr2};
+use regex::{Captures, Regex, bytes};
 use regex_syntax::ast::{self, Ast, ClassSetBinaryOp, ClassSetBinaryOpKind, Flag};
+use regex_syntax::hir::literal::{ExtractKind, Extractor};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 use crate::Example;
@@ -86,27 +88,61 @@ fn sort() -> Job<(Reverse<i64>, String), ()> {
     mapreduce::job("grep-sort", SequenceInput::<str, i64>::default(), invert).reduce(Identity)
 }
 
-/// The expression and its group, once the task has read them.
+/// The pattern, once the task has read it.
 #[derive(Clone)]
-struct Search(Option<(Regex, usize)>);
+struct Search(Option<Pattern>);
 
 impl Search {
-    fn search(&mut self, text: &[u8], out: &mut Emitter<str, i64>) -> Result<()> {
-        let (regex, group) = match &mut self.0 {
-            Some(ready) => ready,
-            unset => unset.insert(Self::read_settings(out)?),
+    fn pattern(&mut self, task: &TaskContext) -> Result<&Pattern> {
+        match &mut self.0 {
+            Some(ready) => Ok(ready),
+            unset => {
+                let pattern = task.settings().require(PATTERN)?;
+                Ok(unset.insert(Pattern {
+                    regex: compile(pattern)?,
+                    group: task.settings().parse_or(GROUP, 0)?,
+                    endings: endings(pattern),
+                }))
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Pattern {
+    regex: Regex,
+    group: usize,
+    /// What every match ends with, if that is quicker to look for.
+    endings: Option<bytes::Regex>,
+}
+
+impl Pattern {
+    /// Searches only the lines that have one of the endings.
+    fn search_lines(&self, text: &str, out: &mut Emitter<str, i64>) -> Result<()> {
+        let Some(endings) = &self.endings else {
+            return self.search(text, out);
         };
-        // As in Java, `.` matches an invalid byte, which becomes U+FFFD.
-        let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from);
+        let (bytes, mut end) = (text.as_bytes(), 0);
+        while let Some(found) = endings.find_at(bytes, end) {
+            let start = memrchr2(b'\n', b'\r', &bytes[..found.start()]).map_or(0, |at| at + 1);
+            end = memchr2(b'\n', b'\r', &bytes[found.end()..])
+                .map_or(bytes.len(), |at| found.end() + at);
+            self.search(&text[start..end], out)?;
+        }
+        Ok(())
+    }
+
+    fn search(&self, text: &str, out: &mut Emitter<str, i64>) -> Result<()> {
+        let Self { regex, group, .. } = self;
         // `find_iter` would pass over an empty match just after another, which Java counts.
         let mut start = 0;
         while start <= text.len()
-            && let Some(whole) = regex.find_at(&text, start)
+            && let Some(whole) = regex.find_at(text, start)
         {
             let found = match *group {
                 0 => Some(whole),
                 group => regex
-                    .captures_at(&text, whole.start())
+                    .captures_at(text, whole.start())
                     .and_then(|groups| groups.get(group)),
             };
             found.map_or(Ok(()), |found| out.write(found.as_str(), &1))?;
@@ -114,23 +150,39 @@ impl Search {
         }
         Ok(())
     }
-
-    fn read_settings(task: &TaskContext) -> Result<(Regex, usize)> {
-        let regex = compile(task.settings().require(PATTERN)?)?;
-        Ok((regex, task.settings().parse_or(GROUP, 0)?))
-    }
 }
 
 impl Mapper<TextInput, str, i64> for Search {
     fn map(&mut self, line: Line, out: &mut Emitter<str, i64>) -> Result<()> {
-        self.search(&line, out)
+        self.pattern(out)?.search(&lossy(&line), out)
     }
 }
 
 impl Mapper<TextRuns, str, i64> for Search {
     fn map(&mut self, lines: Lines, out: &mut Emitter<str, i64>) -> Result<()> {
-        self.search(lines.as_bytes(), out)
+        self.pattern(out)?
+            .search_lines(&lossy(lines.as_bytes()), out)
     }
+}
+
+/// As in Java, `.` matches an invalid byte, which becomes U+FFFD.
+fn lossy(text: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from)
+}
+
+/// The regex crate skips ahead to the text that a match begins with, but seldom to its end.
+fn endings(pattern: &str) -> Option<bytes::Regex> {
+    const SHORTEST_BYTES: usize = 3;
+    const MOST: usize = 16;
+    let tree = regex_syntax::parse(pattern).ok()?;
+    let rare = |kind| {
+        let found = Extractor::new().kind(kind).extract(&tree);
+        (found.min_literal_len()? >= SHORTEST_BYTES).then_some(found)
+    };
+    let endings = rare(ExtractKind::Suffix).filter(|_| rare(ExtractKind::Prefix).is_none())?;
+    let endings = endings.literals().filter(|all| all.len() <= MOST)?;
+    let any = endings.iter().map(|it| Hir::literal(it.as_bytes()));
+    bytes::Regex::new(&Hir::alternation(any.collect()).to_string()).ok()
 }
 
 fn compile(pattern: &str) -> Result<Regex> {

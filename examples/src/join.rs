@@ -61,11 +61,7 @@ fn drive(driver: &Driver) -> Result<()> {
 type Tagged = (Vec<u8>, bool);
 
 fn reduce_side() -> Job<Text, Text> {
-    let tag = |is_right| {
-        move |(key, rest): (&Text, &Text), out: &mut Emitter<Tagged, Text>| {
-            out.write(&(key.to_vec(), is_right), rest)
-        }
-    };
+    let tag = |is_right| Tag((Vec::new(), is_right));
     mapreduce::job("join", Table, tag(false))
         .and(Table, tag(true))
         .group_by_part(|(key, _)| key)
@@ -73,15 +69,18 @@ fn reduce_side() -> Job<Text, Text> {
 }
 
 fn map_side() -> Job<Text, Text> {
-    mapreduce::job("map-side join", Table, Join::default()).map_only()
+    mapreduce::job("map-side join", Table, Lookup::default()).map_only()
 }
 
-#[derive(Clone, Default)]
-struct Join {
-    left: HashMap<Vec<u8>, Vec<Vec<u8>>>,
-    held_bytes: usize,
-    outer: bool,
-    writes_tuples: bool,
+/// Holds its key between rows, which saves an allocation for each.
+#[derive(Clone)]
+struct Tag(Tagged);
+
+impl Mapper<Table, Tagged, Text> for Tag {
+    fn map(&mut self, (key, rest): (&Text, &Text), out: &mut Emitter<Tagged, Text>) -> Result<()> {
+        key.clone_into(&mut self.0.0);
+        out.write(&self.0, rest)
+    }
 }
 
 impl Reducer<Tagged, Text, Text, Text> for Join {
@@ -95,33 +94,52 @@ impl Reducer<Tagged, Text, Text, Text> for Join {
         rows: &mut Values<Tagged, Text>,
         out: &mut Emitter<Text, Text>,
     ) -> Result<()> {
-        let mut is_right = false;
-        while let Some(row) = rows.next() {
-            is_right = is_right || rows.key()?.1;
-            match is_right {
-                false => self.hold(key, row)?,
-                true => self.pair(key, &row, out)?,
-            }
-        }
-        if self.outer && !is_right {
-            self.pair(key, b"", out)?;
-        }
-        self.left.clear();
+        let mut lefts = Vec::new();
         self.held_bytes = 0;
-        Ok(())
+        while let Some(row) = rows.next() {
+            if rows.key()?.1 {
+                self.pair(key, &lefts, &row, out)?;
+                while let Some(row) = rows.next_ref() {
+                    self.pair(key, &lefts, &row, out)?;
+                }
+                return Ok(());
+            }
+            self.hold(key, &row)?;
+            lefts.push(row);
+        }
+        match self.outer {
+            true => self.pair(key, &lefts, b"", out),
+            false => Ok(()),
+        }
     }
 }
 
-impl Mapper<Table, Text, Text> for Join {
+/// The whole left table.
+#[derive(Clone, Default)]
+struct Lookup(HashMap<Vec<u8>, Vec<Vec<u8>>>, Join);
+
+impl Mapper<Table, Text, Text> for Lookup {
     fn setup(&mut self, task: &TaskContext) -> Result<()> {
-        self.configure(task)?;
-        let left = task.settings().require(LEFT)?;
-        task.read_all(&Table, left, |(key, row)| self.hold(key, row.to_vec()))
+        let Self(left, join) = self;
+        join.configure(task)?;
+        task.read_all(&Table, task.settings().require(LEFT)?, |(key, row)| {
+            left.entry(key.to_vec()).or_default().push(row.to_vec());
+            join.hold(key, row)
+        })
     }
 
     fn map(&mut self, (key, row): (&Text, &Text), out: &mut Emitter<Text, Text>) -> Result<()> {
-        self.pair(key, row, out)
+        let lefts = self.0.get(key).map_or(&[][..], Vec::as_slice);
+        self.1.pair(key, lefts, row, out)
     }
+}
+
+#[derive(Clone, Default)]
+struct Join {
+    held_bytes: usize,
+    outer: bool,
+    writes_tuples: bool,
+    joined: Vec<u8>,
 }
 
 impl Join {
@@ -131,7 +149,8 @@ impl Join {
         Ok(())
     }
 
-    fn hold(&mut self, key: &Text, row: Vec<u8>) -> Result<()> {
+    /// Counts a left row against the limit.
+    fn hold(&mut self, key: &Text, row: &Text) -> Result<()> {
         const OVERHEAD_BYTES: usize = 128;
         self.held_bytes += key.len() + row.len() + OVERHEAD_BYTES;
         if self.held_bytes > MAX_HELD_BYTES {
@@ -140,21 +159,29 @@ impl Join {
                 MAX_HELD_BYTES >> 20
             )));
         }
-        self.left.entry(key.to_vec()).or_default().push(row);
         Ok(())
     }
 
     /// Writes `right` beside each left row of its key.
-    fn pair(&self, key: &Text, right: &Text, out: &mut Emitter<Text, Text>) -> Result<()> {
-        let unmatched = self.outer.then(Vec::new);
-        let lefts = self
-            .left
-            .get(key)
-            .map_or(unmatched.as_slice(), Vec::as_slice);
-        lefts.iter().try_for_each(|left| match self.writes_tuples {
-            true => out.write(key, &[b"[", &left[..], b",", right, b"]"].concat()),
-            false => out.write(key, &[left, &b"\t"[..], right].concat()),
-        })
+    fn pair(
+        &mut self,
+        key: &Text,
+        lefts: &[Vec<u8>],
+        right: &Text,
+        out: &mut Emitter<Text, Text>,
+    ) -> Result<()> {
+        let unmatched = (self.outer && lefts.is_empty()).then(Vec::new);
+        for left in lefts.iter().chain(&unmatched) {
+            let joined = &mut self.joined;
+            joined.clear();
+            joined.extend(self.writes_tuples.then_some(b'['));
+            joined.extend_from_slice(left);
+            joined.push(if self.writes_tuples { b',' } else { b'\t' });
+            joined.extend_from_slice(right);
+            joined.extend(self.writes_tuples.then_some(b']'));
+            out.write(key, joined)?;
+        }
+        Ok(())
     }
 }
 
@@ -190,7 +217,7 @@ impl InputFormat for Table {
 }
 
 fn put_quoted(field: &[u8], out: &mut Vec<u8>) {
-    if !field.iter().any(|byte| b",\"\t".contains(byte)) {
+    if !field.iter().any(|byte| matches!(byte, b',' | b'"' | b'\t')) {
         return out.extend_from_slice(field);
     }
     let pieces: Vec<_> = field.split(|&byte| byte == b'"').collect();

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
+use std::mem::take;
 use std::num::{NonZeroU32, NonZeroUsize};
 
 use mapreduce::input::{CsvInput, Row};
@@ -91,20 +92,28 @@ fn sample() -> Job<u64, Point> {
 
 /// The points with the smallest hashes: a random sample that does not depend on the splits.
 #[derive(Clone, Default)]
-struct Sample(BTreeMap<u64, Point>);
+struct Sample {
+    kept: BTreeMap<u64, Point>,
+    point: Point,
+}
 
 impl Sample {
-    fn offer(&mut self, point: Point) {
+    fn offer_point(&mut self) {
         let mut hasher = DefaultHasher::new();
-        point.iter().for_each(|x| hasher.write_u64(x.to_bits()));
-        self.0.insert(hasher.finish(), point);
-        if self.0.len() > SAMPLE_POINTS {
-            self.0.pop_last();
+        self.point
+            .iter()
+            .for_each(|x| hasher.write_u64(x.to_bits()));
+        let (hash, kept) = (hasher.finish(), &mut self.kept);
+        if kept.len() < SAMPLE_POINTS || kept.keys().next_back().is_some_and(|&last| hash < last) {
+            kept.insert(hash, self.point.clone());
+            if kept.len() > SAMPLE_POINTS {
+                kept.pop_last();
+            }
         }
     }
 
     fn write(&self, out: &mut Emitter<u64, Point>) -> Result<()> {
-        self.0
+        self.kept
             .iter()
             .try_for_each(|(hash, point)| out.write(hash, point))
     }
@@ -112,7 +121,7 @@ impl Sample {
 
 impl Mapper<CsvInput, u64, Point> for Sample {
     fn map(&mut self, row: Row, _: &mut Emitter<u64, Point>) -> Result<()> {
-        read_point(row).map(|point| self.offer(point))
+        read_point(row, &mut self.point).map(|()| self.offer_point())
     }
 
     fn cleanup(&mut self, out: &mut Emitter<u64, Point>) -> Result<()> {
@@ -127,7 +136,10 @@ impl Reducer<u64, Point> for Sample {
         points: &mut Values<u64, Point>,
         _: &mut Emitter<u64, Point>,
     ) -> Result<()> {
-        points.for_each(|point| self.offer(point));
+        for point in points {
+            self.point = point;
+            self.offer_point();
+        }
         Ok(())
     }
 
@@ -143,30 +155,36 @@ fn round() -> Job<u32, Cluster> {
 /// Adds up each centre's points in memory, which saves writing a record for each.
 #[derive(Clone, Default)]
 struct Assign {
-    centres: Vec<Point>,
+    /// For each axis, where every centre is on it. Distances to several are then found at once.
+    axes: Vec<Vec<f64>>,
     sums: Vec<Cluster>,
+    point: Point,
+    distances: Vec<f64>,
 }
 
 impl Mapper<CsvInput, u32, Cluster> for Assign {
     fn setup(&mut self, task: &TaskContext) -> Result<()> {
-        self.centres = last_column(task.settings().require(CENTRES)?.as_bytes())?;
-        self.sums = self
-            .centres
-            .iter()
-            .map(|centre| (0, centre.clone()))
-            .collect();
+        let centres = last_column(task.settings().require(CENTRES)?.as_bytes())?;
+        let axis = |axis| centres.iter().map(|centre| centre[axis]).collect();
+        self.axes = (0..centres[0].len()).map(axis).collect();
+        self.distances = vec![0.0; centres.len()];
+        self.sums = centres.into_iter().map(|centre| (0, centre)).collect();
         Ok(())
     }
 
     fn map(&mut self, row: Row, _: &mut Emitter<u32, Cluster>) -> Result<()> {
-        let (point, mut nearest) = (read_point(row)?, (f64::INFINITY, 0));
-        for (index, centre) in self.centres.iter().enumerate() {
-            let distance = squared_distance(&point, centre)?;
-            if distance < nearest.0 {
-                nearest = (distance, index);
+        read_point(row, &mut self.point)?;
+        check_lengths(self.point.len(), self.axes.len())?;
+        for (x, centres) in self.point.iter().zip(&self.axes) {
+            for (distance, centre) in self.distances.iter_mut().zip(centres) {
+                *distance += (x - centre) * (x - centre);
             }
         }
-        add(&mut self.sums[nearest.1], (1, point));
+        // The bits of positive numbers sort as they do, and are compared with no branch.
+        let distances = self.distances.iter_mut().map(|it| take(it).to_bits());
+        let nearest = distances.enumerate().min_by_key(|&(_, bits)| bits);
+        let (nearest, _) = nearest.unwrap_or_default();
+        add(&mut self.sums[nearest], 1, &self.point);
         Ok(())
     }
 
@@ -178,17 +196,13 @@ impl Mapper<CsvInput, u32, Cluster> for Assign {
 }
 
 /// A cluster of no points holds its centre in place of a sum, and so stays where it is.
-fn add(total: &mut Cluster, part: Cluster) {
-    if total.0 == 0 {
-        *total = part;
-    } else if part.0 > 0 {
-        total.0 += part.0;
-        total
-            .1
-            .iter_mut()
-            .zip(part.1)
-            .for_each(|(sum, x)| *sum += x);
+fn add((total, sums): &mut Cluster, count: u64, part: &Point) {
+    if *total == 0 {
+        sums.clone_from(part);
+    } else if count > 0 {
+        sums.iter_mut().zip(part).for_each(|(sum, x)| *sum += x);
     }
+    *total += count;
 }
 
 fn mean(
@@ -197,31 +211,40 @@ fn mean(
     out: &mut Emitter<u32, Cluster>,
 ) -> Result<()> {
     let mut total = Cluster::default();
-    parts.for_each(|part| add(&mut total, part));
+    parts.for_each(|(count, part)| add(&mut total, count, &part));
     let (count, sum) = total;
     let mean = sum.iter().map(|x| x / count.max(1) as f64).collect();
     out.write(index, &(count, mean))
 }
 
 fn squared_distance(a: &Point, b: &Point) -> Result<f64> {
-    if a.len() != b.len() {
-        let (a, b) = (a.len(), b.len());
-        return Err(Error::invalid(format!(
-            "one point has {a} numbers, and another has {b}"
-        )));
-    }
+    check_lengths(a.len(), b.len())?;
     Ok(a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum())
 }
 
-fn read_point(row: Row) -> Result<Point> {
-    match row.fields().len() {
-        1 => row[0]
-            .split(|&byte| byte == b' ')
-            .filter(|word| !word.is_empty())
-            .map(coordinate)
-            .collect(),
-        _ => row.fields().map(coordinate).collect(),
+#[inline]
+fn check_lengths(a: usize, b: usize) -> Result<()> {
+    match a == b {
+        true => Ok(()),
+        false => Err(Error::invalid(format!(
+            "one point has {a} numbers, and another has {b}"
+        ))),
     }
+}
+
+fn read_point(row: Row, point: &mut Point) -> Result<()> {
+    point.clear();
+    if row.fields().len() == 1 {
+        let words = row[0].split(|&byte| byte == b' ');
+        for word in words.filter(|word| !word.is_empty()) {
+            point.push(coordinate(word)?);
+        }
+    } else {
+        for field in row.fields() {
+            point.push(coordinate(field)?);
+        }
+    }
+    Ok(())
 }
 
 /// The points at the ends of these lines of a job's output.
@@ -234,6 +257,7 @@ fn last_column(text: &[u8]) -> Result<Vec<Point>> {
         .collect()
 }
 
+#[inline(always)]
 fn coordinate(text: &[u8]) -> Result<f64> {
     let x: f64 = parse(text).context(|| "expected a number such as -3.5")?;
     // Within this bound no sum of squares overflows.

@@ -36,6 +36,18 @@ fn maxtemp_finds_the_earliest_of_the_hottest_days() {
 }
 
 #[test]
+fn sum_adds_up_the_second_column() {
+    let cluster = cluster();
+    cluster.put("in", "shop,cents,day\nb,5,1\n\"a, inc\",-2,1\nb, 7 ,2\n");
+    assert_eq!(cluster.answer("sum --check in out"), "a, inc\t-2\nb\t12\n");
+    for (name, rows) in [("fraction", "a,1\nb,1.5\n"), ("narrow", "1\n")] {
+        cluster.put(name, rows);
+        let output = cluster.example(&format!("sum {name} out"));
+        output.fails("expected a whole number in the second column");
+    }
+}
+
+#[test]
 fn tables_are_read_as_people_save_them_or_refused_by_cause() {
     let cluster = cluster();
     let utf16 = "\u{feff}Date\tTemperature\r\n2020-07-01\t31.5\r\n2020-07-02\t9".encode_utf16();

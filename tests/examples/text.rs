@@ -108,6 +108,16 @@ fn grep_lists_the_most_frequent_first_by_runs_and_by_lines() {
         assert_eq!(String::from_utf8(cluster.take("out")).unwrap(), expected);
     }
     assert_eq!(cluster.answer("grep in out zebra"), "");
+    cluster.put("endings", "a nation's notion\r\nion\rnation é-tion\nvision");
+    for (regex, expected) in [
+        (r"\w+[st]ion", "2\tnation\n1\tnotion\n1\tvision\n"),
+        (r"^\w*ion", "1\tion\n1\tnation\n1\tvision\n"),
+        (r".-?tion$", "1\totion\n1\té-tion\n"),
+    ] {
+        let found = cluster.answer(&format!("grep endings out {regex}"));
+        assert_eq!(found, expected);
+    }
+    cluster.howdah(["dfs", "-rm", "endings"]).ok();
     cluster.put("records", "ab;ab\nab;b");
     let spaces = r"grep -Dtextinputformat.record.delimiter=; records out (\H+?)\v\V 1";
     assert_eq!(cluster.answer(spaces), "1\tab\n");
