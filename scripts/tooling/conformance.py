@@ -2,6 +2,7 @@
 
 import argparse
 import subprocess
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from tooling import (
     python,
     run_steps,
 )
+from tooling.hosts import hosts
 
 _NODES = 3
 
@@ -43,7 +45,7 @@ def main() -> int:
         "any changed. hdfs, webhdfs: Hadoop's file-system contract tests. "
         "jobs: a job reads and writes Apache HDFS. java: Apache's examples jar, and a jar "
         "built by Maven. jdk: the tests of Java jobs on JDK 25. install: "
-        "each way to install, and the tutorial. spark: Parquet on hdfs://.",
+        "each way to install, and the tutorial. spark: Parquet on hdfs://, and a token.",
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of: {', '.join(suites)}")
     parser.add_argument("--apache", action="store_true", help="check Apache HDFS, for comparison")
@@ -91,6 +93,30 @@ def _jobs_on_apache_hdfs() -> None:
 def _spark(on_apache: bool) -> None:
     with _urls(on_apache, []) as urls:
         python.run("spark", SCRIPTS / "peers" / "parquet_spark.py", urls["hdfs"])
+    if not on_apache:
+        _spark_with_a_token()
+
+
+def _spark_with_a_token() -> None:
+    binary = howdah.build("dev")
+    with hosts(3) as (master, joined, outside), tempfile.NamedTemporaryFile() as token:
+        master.run(binary, "start", "--listen", master.address, "--nodes", "1")
+        joined.join(master, binary)
+        master.run(binary, "dfs", "-chown", "ada", "/")
+        master.run(binary, "token", "issue", "ada", "--file", token.name)
+        script, url = SCRIPTS / "peers" / "token_spark.py", f"hdfs://{master.address}:9000"
+        with subprocess.Popen(
+            [outside.launcher, python.interpreter("spark"), script, url],
+            env=python.activated("spark") | {"HADOOP_TOKEN_FILE_LOCATION": token.name},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as spark:
+            if "ready\n" not in (spark.stdout or ()):
+                raise Failure("Spark cannot write and read with a token")
+            master.run(binary, "token", "revoke", "--user", "ada")
+        if spark.returncode:
+            raise Failure("Spark was not told that its token is revoked")
 
 
 @contextmanager

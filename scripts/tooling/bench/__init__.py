@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from tooling import Failure, howdah, java, note, python, run_steps
-from tooling.bench import jars, jobs, latency, namespace, scale, storage, table, tables
+from tooling.bench import auth, jars, jobs, latency, namespace, scale, storage, table, tables
 from tooling.bench.measure import CORES, MIB, Bench
 from tooling.bench.table import Row
 from tooling.cache import CACHE
@@ -41,6 +41,7 @@ _ROWS: dict[str, Callable[[Bench, Path], Iterator[Row]]] = {
     "metadata": namespace.metadata,
     "namespace": namespace.many_files,
     "churn": namespace.churn,
+    "auth": auth.auth,
 }
 _PEERS = ("hadoop", "spark", "duckdb")
 
