@@ -15,16 +15,17 @@ from tooling import ROOT, output
 
 def build(profile: str) -> Path:
     """The binary, built with this Cargo profile."""
-    return _built("--profile", profile)
+    return built("--profile", profile)
 
 
 def example(crate: str, name: str) -> Path:
     """A crate's example program, in release."""
     # With the binary's features, so that no dependency is built again.
-    return _built("--release", "--package=howdah", f"--package={crate}", f"--example={name}")
+    return built("--release", "--package=howdah", f"--package={crate}", f"--example={name}")
 
 
-def _built(*options: str) -> Path:
+def built(*options: str) -> Path:
+    """The program that `cargo build` makes with these options."""
     cargo = ["cargo", "build", *options, "--message-format=json-render-diagnostics"]
     messages = map(json.loads, subprocess.check_output(cargo, cwd=ROOT).splitlines())
     return Path(next(message["executable"] for message in messages if message.get("executable")))

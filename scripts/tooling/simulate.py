@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tooling import ROOT, Failure, note, output
+from tooling import ROOT, Failure, howdah, note, output
 
 # Cargo's arguments for each simulation's test.
 _MACHINES = {
@@ -103,8 +103,8 @@ def main() -> int:
     arguments = parser.parse_args()
     machines = [arguments.machine] if arguments.machine else list(_MACHINES)
     if arguments.scale:
-        example = ["run", *_packages("jobtracker"), *_OPTIMISED, "--example", "thousand_nodes"]
-        return subprocess.call(["cargo", *example], cwd=ROOT)
+        example = [*_packages("jobtracker"), *_OPTIMISED, "--example", "thousand_nodes"]
+        return subprocess.call(howdah.built(*example))
     if arguments.planted:
         _plant([bug for bug in _BUGS if bug.machine in machines], arguments.seeds)
         return 0

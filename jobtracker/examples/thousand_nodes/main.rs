@@ -2,7 +2,7 @@
 //!
 //! The nodes, the network and the clock are simulated, so the time that this takes on one thread is
 //! that of the two state machines. Nodes poll and send heartbeats as real ones do, each map asks the
-//! namenode for its block, and ten nodes die on the way. Reducers fetch nothing.
+//! namenode for its file's eight blocks, and ten nodes die on the way. Reducers fetch nothing.
 
 mod storage;
 
@@ -13,7 +13,7 @@ use std::time::Instant;
 use jobtracker::{Action, Event, Limits, Outcome, Scheduler, Submission};
 use protocol::jobs::tracker::{Order, Register, Session, Update};
 use protocol::jobs::worker::Progress;
-use protocol::jobs::{AttemptId, Counter, JobId, JobSpec, JobState, Program, Split, TaskKind};
+use protocol::jobs::{AttemptId, Counter, JobId, JobSpec, JobState, Program, Split};
 use protocol::{Error, Result, Settings};
 
 use storage::{Storage, node_name, rack_name};
@@ -50,7 +50,7 @@ fn main() -> Result<()> {
         assignments / seconds
     );
     println!(
-        "{:.1}% of maps were data-local",
+        "{:.2}% of maps were data-local",
         100.0 * total(Counter::DATA_LOCAL_MAPS) / maps
     );
     Ok(())
@@ -160,12 +160,12 @@ impl World {
     fn obey(&mut self, node: usize, order: Order) -> Result<()> {
         match order {
             Order::Run(run) => {
-                let TaskKind::Map = run.attempt.task.kind else {
+                let Some(split) = run.split else {
                     self.early.push((node, run.attempt));
                     self.release_reducers(run.attempt.task.job);
                     return Ok(());
                 };
-                self.storage.open_block(run.attempt.task.index as usize)?;
+                self.storage.locate(split.description)?;
                 self.work(node, run.attempt);
             }
             Order::Kill(attempt) => self.after(1, Step::End(node, attempt)),

@@ -11,7 +11,7 @@ use protocol::trust::Secret;
 use protocol::{Error, Result, Settings};
 
 const BLOCK_BYTES: u64 = 128 << 20;
-const BLOCKS_PER_FILE: usize = 100;
+const BLOCKS_PER_FILE: usize = 8;
 const NODES_PER_RACK: usize = 40;
 const USAGE: Usage = Usage {
     capacity: 1 << 44,
@@ -77,31 +77,34 @@ impl Storage {
     /// Writes files wherever the namenode puts them, and returns a split for each block.
     pub fn write_input(&mut self, blocks: usize) -> Result<Vec<Split>> {
         (0..blocks / BLOCKS_PER_FILE).try_for_each(|file| self.write_file(file))?;
-        let split = |block| {
-            let located = self.open_block(block)?;
-            Ok(Split {
-                description: path(block / BLOCKS_PER_FILE),
-                length: BLOCK_BYTES,
-                nodes: located
-                    .locs
-                    .iter()
-                    .map(|it| it.node_name().to_owned())
-                    .collect(),
-                payload: Vec::new(),
-            })
-        };
-        (0..blocks).map(split).collect()
+        let mut splits = Vec::new();
+        for file in 0..blocks / BLOCKS_PER_FILE {
+            splits.extend(self.locate(path(file))?.into_iter().map(|block| {
+                Split {
+                    description: path(file),
+                    length: BLOCK_BYTES,
+                    nodes: block
+                        .locs
+                        .iter()
+                        .map(|it| it.node_name().to_owned())
+                        .collect(),
+                    payload: Vec::new(),
+                }
+            }));
+        }
+        Ok(splits)
     }
 
-    pub fn open_block(&mut self, block: usize) -> Result<LocatedBlock> {
+    /// All the blocks of a file, which is what a reader asks for.
+    pub fn locate(&mut self, src: String) -> Result<Vec<LocatedBlock>> {
+        let (offset, length) = (0, u64::MAX);
         let call = GetBlockLocations {
-            src: path(block / BLOCKS_PER_FILE),
-            offset: (block % BLOCKS_PER_FILE) as u64 * BLOCK_BYTES,
-            length: BLOCK_BYTES,
+            src,
+            offset,
+            length,
         };
         let located = self.call(Namenode::get_block_locations, &call)?.locations;
-        let first = located.and_then(|it| it.blocks.into_iter().next());
-        first.ok_or_else(|| Error::other(format!("block {block} is missing")))
+        Ok(located.ok_or_else(|| Error::other(call.src))?.blocks)
     }
 
     pub fn set_time(&mut self, now_ms: u64) {

@@ -47,6 +47,15 @@ pub enum Event {
     Wake,
 }
 
+impl Event {
+    /// Whether it frees no slot and no task. Each node sends a stream of these, and placing tasks
+    /// may look at each node, so doing that for them would cost the square of the cluster's size.
+    fn is_routine(&self) -> bool {
+        let is_progress = |(_, update): &(_, Update)| matches!(update, Update::Progress(_));
+        matches!(self, Self::Report(_, updates) if updates.iter().all(is_progress))
+    }
+}
+
 /// Something to be done.
 #[derive(Debug)]
 pub enum Action {
@@ -91,6 +100,7 @@ impl Scheduler {
 
     /// Takes one event, and returns what follows from it.
     pub fn handle(&mut self, event: Event, now_ms: u64) -> Vec<Action> {
+        let is_routine = event.is_routine();
         match event {
             Event::Submit(submission) => {
                 let job = Job::new(submission, &mut self.nodes, now_ms);
@@ -113,7 +123,9 @@ impl Scheduler {
                 }
             }
         }
-        self.place_tasks(now_ms);
+        if !is_routine {
+            self.place_tasks(now_ms);
+        }
         for job in self.jobs.values_mut() {
             job.settle(&self.nodes, now_ms, &mut self.actions);
         }
