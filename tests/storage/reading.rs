@@ -70,6 +70,28 @@ fn lengths_at_every_boundary_come_back_from_many_threads() {
 }
 
 #[test]
+fn a_long_file_is_located_piece_by_piece_even_when_another_takes_its_path() {
+    let cluster = Cluster::start(1, &["dfs.blocksize=4k"]);
+    let (hdfs, content) = (connect(&cluster), noise(100 * 4096 + 5));
+    write(&hdfs, "/long", &content);
+    let mut reader = hdfs.open("/long").unwrap();
+    hdfs.rename("/long", "/moved", false).unwrap();
+    write(&hdfs, "/long", &vec![0; content.len()]);
+    for start in [300_000, 50_000, 40_000, 400_000, 200_000] {
+        let mut piece = [0; 9000];
+        reader.seek(SeekFrom::Start(start as u64)).unwrap();
+        reader.expect_end(start as u64 + 5000);
+        reader.read_exact(&mut piece).unwrap();
+        assert!(content[start..].starts_with(&piece));
+    }
+    let mut whole = Vec::new();
+    reader.rewind().unwrap();
+    reader.read_to_end(&mut whole).unwrap();
+    assert!(whole == content);
+    assert_holds(&hdfs, "/moved", &content);
+}
+
+#[test]
 fn seeks_and_reads_of_any_size_give_the_files_bytes() {
     let cluster = Cluster::start(1, &[SMALL_BLOCKS]);
     let content = noise(3 * MIB + 777);

@@ -12,7 +12,7 @@ use super::cluster::Cluster;
 use crate::fs::{ChecksumMode, FileChecksum};
 
 pub fn file_checksum(cluster: &Cluster, path: &str, mode: ChecksumMode) -> Result<FileChecksum> {
-    let located = cluster.locate(path)?;
+    let located = cluster.locate(path, 0..u64::MAX)?;
     if located.under_construction {
         return Err(Error::other(format!(
             "Fail to get checksum, since file {path} is under construction."

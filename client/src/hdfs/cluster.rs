@@ -1,5 +1,6 @@
 //! What the readers and writers of one connection share.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -15,6 +16,7 @@ use protocol::transfer::Pool;
 use protocol::{Error, ErrorKind, Result, Settings, trust};
 
 const USE_HOST_NAMES: &str = "dfs.client.use.datanode.hostname";
+const PREFETCH: &str = "dfs.client.read.prefetch.size";
 const CHECKSUM_TYPE: &str = "dfs.checksum.type";
 const BYTES_PER_CHECKSUM: &str = "dfs.bytes-per-checksum";
 
@@ -29,6 +31,8 @@ pub struct Cluster {
     pub pool: Pool,
     /// The checksum of new blocks.
     pub checksum: Checksum,
+    /// A file of up to this length is located whole when it is opened.
+    pub prefetch_bytes: u64,
     /// The node that this process runs on, if it is a task.
     pub node_name: Option<String>,
     /// The disks of that node's datanode.
@@ -48,11 +52,15 @@ impl Cluster {
             let remedy = "is the cluster running? `howdah start` starts one";
             Error::new(error.kind(), format!("{error}; {remedy}"))
         })?;
+        let block_bytes = settings.size_or(keys::BLOCK_SIZE, 128 << 20)?;
         Ok(Self {
             namenode,
             user: user.to_owned(),
             pool: Pool::new(address, settings.flag_or(USE_HOST_NAMES, false)?),
             checksum: checksum(settings)?,
+            prefetch_bytes: settings
+                .size_or(PREFETCH, block_bytes.saturating_mul(10))?
+                .max(1),
             node_name: settings.get(keys::NODE_NAME).map(str::to_owned),
             // A plain client may share its site files with datanodes of any kind.
             disks: protocol::replica::disks(settings).unwrap_or_default(),
@@ -94,12 +102,12 @@ impl Cluster {
         }
     }
 
-    /// All the blocks of a file.
-    pub fn locate(&self, path: &str) -> Result<LocatedBlocks> {
+    /// The blocks that hold a range of a file's bytes, and its last block.
+    pub fn locate(&self, path: &str, bytes: Range<u64>) -> Result<LocatedBlocks> {
         let request = calls::GetBlockLocations {
             src: path.to_owned(),
-            offset: 0,
-            length: i64::MAX as u64,
+            offset: bytes.start,
+            length: bytes.end.min(i64::MAX as u64).saturating_sub(bytes.start),
         };
         let located = self.call(&request)?.locations.ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("File does not exist: {path}"))

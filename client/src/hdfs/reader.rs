@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use protocol::checksum::MAX_CHUNK_BYTES;
-use protocol::hdfs::calls::{DATANODE_PROTOCOL, GetReplicaVisibleLength, ReportBadBlocks};
+use protocol::hdfs::calls::{
+    DATANODE_PROTOCOL, GetFileInfo, GetReplicaVisibleLength, ReportBadBlocks,
+};
 use protocol::hdfs::{DatanodeInfo, LocatedBlock};
 use protocol::transfer::Patience;
 use protocol::{Context, Error, ErrorKind, Result, ipc};
@@ -23,7 +25,9 @@ const OVERRUN_BYTES: u64 = 64 << 10;
 pub struct Reader {
     cluster: Arc<Cluster>,
     path: String,
-    /// The file as it was opened: whatever happens to the path, no other file's bytes get in.
+    /// What to ask the namenode for: the path, or a long file's id, which no other file can take.
+    locator: String,
+    /// In order: all of a short file's, and of a long one's the last and those that were needed.
     blocks: Vec<LocatedBlock>,
     length: u64,
     position: u64,
@@ -37,14 +41,20 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(cluster: Arc<Cluster>, path: &str) -> Result<Self> {
-        let located = cluster.locate(path)?;
+        let mut located = cluster.locate(path, 0..cluster.prefetch_bytes)?;
+        let mut locator = path.to_owned();
+        // Each map of a long file opens it, and must not be sent the blocks of all the others.
+        if located.file_length > cluster.prefetch_bytes {
+            let status = cluster.call(&GetFileInfo { src: locator })?.fs;
+            locator = format!("/.reserved/.inodes/{}", status.unwrap_or_default().file_id);
+            located = cluster.locate(&locator, 0..1).context(|| path)?;
+        }
         let mut blocks = located.blocks;
-        if let Some(mut last) = located
-            .last_block
-            .filter(|_| !located.is_last_block_complete)
-        {
-            let what = || format!("cannot find the length of {path}, which is being written");
-            last.b.num_bytes = visible_length(&cluster, &last).context(what)?;
+        if let Some(mut last) = located.last_block {
+            if !located.is_last_block_complete {
+                let what = || format!("cannot find the length of {path}, which is being written");
+                last.b.num_bytes = visible_length(&cluster, &last).context(what)?;
+            }
             blocks.retain(|block| block.b.block_id != last.b.block_id);
             blocks.push(last);
         }
@@ -52,6 +62,7 @@ impl Reader {
         Ok(Self {
             cluster,
             path: path.to_owned(),
+            locator,
             blocks,
             length,
             position: 0,
@@ -65,9 +76,7 @@ impl Reader {
     /// Fills the front of `out` with verified bytes from the start of the chunk that holds the
     /// position, and says which bytes of the file they are. `out` has room for a chunk.
     fn fetch(&mut self, out: &mut [u8]) -> Result<Range<u64>> {
-        let index = self
-            .blocks
-            .partition_point(|block| block.range().end <= self.position);
+        let index = self.find_block()?;
         let mut read = self.read_block(index, out, Patience::WhileAlive);
         // Replicas move, datanodes thaw or restart on other ports, and tokens expire.
         if read.is_err() {
@@ -83,6 +92,30 @@ impl Reader {
         };
         let read = read.context(what)?;
         Ok(block.offset + read.start..block.offset + read.end.min(block.b.num_bytes))
+    }
+
+    /// The index of the block at the position. If that is not known, all up to the expected end are
+    /// located, so a reader of the whole file asks once and then outlives the namenode.
+    fn find_block(&mut self) -> Result<usize> {
+        let position = self.position;
+        let find =
+            |blocks: &[LocatedBlock]| blocks.partition_point(|it| it.range().end <= position);
+        let next = find(&self.blocks);
+        let gap_end = self.blocks[next].offset;
+        if gap_end > position {
+            let wanted = position..self.fetch_end().clamp(position + 1, gap_end);
+            let located = self.cluster.locate(&self.locator, wanted);
+            let gap_start = self.blocks[..next].last().map_or(0, |it| it.range().end);
+            let fits = |it: &LocatedBlock| gap_start <= it.offset && it.range().end <= gap_end;
+            let found = located
+                .context(|| &self.path)?
+                .blocks
+                .into_iter()
+                .filter(fits);
+            self.blocks.splice(next..next, found);
+            self.current = None;
+        }
+        Ok(find(&self.blocks))
     }
 
     /// Reads on from the current replica, or else from the first that works.
@@ -138,7 +171,8 @@ impl Reader {
 
     /// Takes the namenode's present view of our blocks, if it has one.
     fn refresh(&mut self) {
-        let Ok(located) = self.cluster.locate(&self.path) else {
+        let wanted = self.position..self.fetch_end().max(self.position + 1);
+        let Ok(located) = self.cluster.locate(&self.locator, wanted) else {
             return;
         };
         for fresh in located.blocks.into_iter().chain(located.last_block) {
