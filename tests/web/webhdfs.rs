@@ -302,6 +302,20 @@ fn a_cut_off_upload_leaves_no_file_and_keeps_the_old_one() {
 }
 
 #[test]
+fn an_upload_whose_daemon_is_killed_leaves_no_file() {
+    let site = Site::start_with(1, &["dfs.namenode.lease-hard-limit-sec=4"]);
+    let mut socket = TcpStream::connect(site.address()).unwrap();
+    let head = "HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000\r\n\r\n";
+    let web = site.cluster.daemons("web").remove(0);
+    write!(socket, "PUT /webhdfs/v1/d/f?op=CREATE&data=true {head}").unwrap();
+    socket.write_all(&noise(2_500_000)).unwrap();
+    let listing = || site.cluster.howdah(["dfs", "-ls", "/d"]).text();
+    wait_until("the upload begins", || listing().contains("_COPYING_"));
+    web.kill();
+    wait_until("the upload is removed", || listing().is_empty());
+}
+
+#[test]
 fn a_caller_that_waits_to_send_is_redirected_without_sending() {
     let site = Site::start(1);
     let mut socket = TcpStream::connect(site.address()).unwrap();

@@ -164,6 +164,7 @@ impl Run<'_> {
             // With the same blocks, `-checksum` prints the same on both sides.
             block_size: (self.options.preserve_block_size && !file.fs.is_local())
                 .then_some(source.block_size),
+            is_draft: false,
         };
         let mut from = file.fs.open(&source.path)?;
         let (staged, mut to) = Staged::create(fs, &file.target, self.naming, &options)?;

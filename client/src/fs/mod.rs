@@ -144,6 +144,8 @@ pub struct CreateOptions {
     pub replication: Option<u16>,
     /// The size of the file's blocks.
     pub block_size: Option<u64>,
+    /// The file is worth nothing until it is closed. Howdah's namenode deletes it if its writer dies.
+    pub is_draft: bool,
 }
 
 /// An open file. A large `read` bypasses the buffer.

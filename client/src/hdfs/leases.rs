@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use protocol::Result;
-use protocol::hdfs::calls::RenewLease;
+use protocol::hdfs::calls::{DRAFT_SUFFIX, RenewLease};
 
 use super::block_writer::BlockWriter;
 use super::cluster::Cluster;
@@ -45,13 +45,14 @@ impl Leases {
     }
 
     /// A lease under a new name, for the call that opens a file.
-    pub fn start(&self) -> Result<Arc<Lease>> {
+    pub fn start(&self, is_draft: bool) -> Result<Arc<Lease>> {
         let renewer = match &mut *self.renewer.lock() {
             Some(renewer) => Arc::clone(renewer),
             unstarted => Arc::clone(unstarted.insert(Renewer::start(Arc::clone(&self.cluster))?)),
         };
+        let suffix = if is_draft { DRAFT_SUFFIX } else { "" };
         let lease = Arc::new(Lease {
-            holder: self.cluster.new_client_name(),
+            holder: self.cluster.new_client_name() + suffix,
             block: Mutex::default(),
             _renewer: Arc::clone(&renewer),
         });

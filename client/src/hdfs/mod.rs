@@ -193,7 +193,7 @@ impl FileSystem for Hdfs {
         } else {
             0
         };
-        let lease = self.leases.start()?;
+        let lease = self.leases.start(options.is_draft)?;
         let created = self.call(&calls::Create {
             src: path.to_owned(),
             masked: self.permission(options.permission, 0o666),
@@ -211,7 +211,7 @@ impl FileSystem for Hdfs {
     }
 
     fn append(&self, path: &str) -> Result<Box<dyn FileWriter>> {
-        let lease = self.leases.start()?;
+        let lease = self.leases.start(false)?;
         let opened = self.call(&calls::Append {
             src: path.to_owned(),
             client_name: lease.holder.clone(),

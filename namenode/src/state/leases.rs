@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use protocol::hdfs::calls::{Done, Outcome, RecoverLease, RenewLease};
+use protocol::hdfs::calls::{DRAFT_SUFFIX, Done, Outcome, RecoverLease, RenewLease};
 use protocol::{Error, ErrorKind, Result};
 
 use super::permissions::WRITE;
@@ -158,9 +158,11 @@ impl Namenode {
     }
 
     /// Recovers the files of clients that are past the hard limit, and forgets clients with none.
+    /// A draft is deleted, as soon as another writer could take it.
     pub(super) fn expire_leases(&mut self) {
         let mut earlier = mem::take(&mut self.renewals);
-        let mut abandoned = Vec::new();
+        let (mut abandoned, mut drafts) = (Vec::new(), Vec::new());
+        let hard_limit_ms = self.config.lease_hard_limit_ms;
         for (id, writer) in self.namespace.open_files() {
             let Holder::Client { name, .. } = &writer.holder else {
                 continue;
@@ -172,9 +174,15 @@ impl Namenode {
                     renewal.unwrap_or_else(|| (name.clone(), self.now.uptime_ms));
                 self.renewals.insert(name, renewed_ms);
             }
-            if self.has_lapsed(name, self.config.lease_hard_limit_ms) {
+            if name.ends_with(DRAFT_SUFFIX) {
+                let limit_ms = hard_limit_ms.min(LEASE_SOFT_LIMIT_MS);
+                drafts.extend(self.has_lapsed(name, limit_ms).then_some(id));
+            } else if self.has_lapsed(name, hard_limit_ms) {
                 abandoned.push(id);
             }
+        }
+        for id in drafts {
+            self.remove(id);
         }
         for id in abandoned {
             self.take_over(id);

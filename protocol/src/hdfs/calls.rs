@@ -11,6 +11,9 @@ use crate::ipc::Rpc;
 pub const NAMENODE_PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
 pub const DATANODE_PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol";
 
+/// Ends the name of a client whose open file is to be deleted, and not recovered, if it dies.
+pub const DRAFT_SUFFIX: &str = "_howdah_draft";
+
 /// Bits of [`Create::create_flag`] and [`Append::flag`].
 pub mod create_flag {
     pub const CREATE: u32 = 1;

@@ -48,7 +48,7 @@ impl Operation {
     }
 
     /// Writes under a hidden name and renames at the end, so an upload that is cut off leaves no
-    /// file, and keeps the one that it was to replace.
+    /// file, and keeps the one that it was to replace. If this daemon dies, the namenode clears up.
     pub(super) fn create(&self, upload: &mut Upload) -> Result<Response> {
         let overwrite = self.check_creatable()?;
         let options = CreateOptions {
@@ -57,6 +57,7 @@ impl Operation {
             permission: self.query.permission()?,
             replication: self.query.number("replication")?,
             block_size: self.query.number("blocksize")?,
+            is_draft: true,
         };
         let name = format!(".{:016x}._COPYING_", fastrand::u64(..));
         let hidden = path::join(path::parent(&self.path).unwrap_or("/"), &name);
