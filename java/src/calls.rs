@@ -11,7 +11,7 @@ use client::fs::{BlockLocation, FileSystems, path};
 use client::jobs::{JobClient, Staging};
 use mapreduce::input::InputSplit;
 use protocol::jobs::{JobId, JobReport, JobSpec, JobState, Program, Split};
-use protocol::settings::keys::{HTTP_ADDRESS, JOBTRACKER_ADDRESS, TOKEN_FILE};
+use protocol::settings::keys::{JOBTRACKER_ADDRESS, TOKEN_FILE};
 use protocol::{Result, Settings};
 
 use crate::bridge::Bridge;
@@ -77,13 +77,13 @@ impl Calls {
             }
             Tag::Report => {
                 let (job, after) = (request.string()?.parse()?, request.number()?);
-                self.write_report(&client.report(job, after.try_into().ok())?, reply);
+                Self::write_report(client, &client.report(job, after.try_into().ok())?, reply);
             }
             Tag::Kill => drop(client.kill(request.string()?.parse()?)?),
             Tag::List => client
                 .list()?
                 .iter()
-                .for_each(|job| self.write_report(job, reply)),
+                .for_each(|job| Self::write_report(client, job, reply)),
             Tag::Trackers => {
                 let mut trackers = client.trackers()?;
                 trackers.retain(|tracker| tracker.alive);
@@ -182,7 +182,7 @@ impl Calls {
         client.submit(spec, splits)
     }
 
-    fn write_report(&self, report: &JobReport, reply: &mut Message) {
+    fn write_report(client: &JobClient, report: &JobReport, reply: &mut Message) {
         reply
             .string(report.id.to_string())
             .string(report.state.to_string());
@@ -190,12 +190,8 @@ impl Calls {
             let is_done = report.state == JobState::Succeeded;
             reply.number(if is_done { 100 } else { phase.percent.into() });
         }
-        let page = self.settings.get(HTTP_ADDRESS);
         reply.string(&report.user).string(&report.name);
-        reply.string(
-            page.map(|address| protocol::http::base_url(address) + "/")
-                .unwrap_or_default(),
-        );
+        reply.string(client.page(report.id).unwrap_or_default());
         reply.number(report.submitted_ms as i64);
         reply.number(report.finished_ms.unwrap_or(0) as i64);
         reply.string(

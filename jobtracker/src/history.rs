@@ -7,13 +7,16 @@
 //! Both parts are MessagePack with field names. Starting up reads only the summaries, unless a job
 //! has something left to do.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use protocol::jobs::{JobDetails, JobId, JobReport, JobState};
+use protocol::jobs::calls::{FindJobs, FoundJobs};
+use protocol::jobs::{Counter, JobDetails, JobId, JobReport, JobState};
 use protocol::{Context, Error, ErrorKind, Result, Settings, disk};
 use serde::{Deserialize, Serialize};
 
@@ -32,13 +35,10 @@ pub struct Summary {
     /// The URI of the job's staging folder.
     pub staging: Option<String>,
     /// Whether that folder has been removed.
-    #[serde(default)]
     pub is_tidy: bool,
     /// How many jobtrackers have stopped while the job ran.
-    #[serde(default)]
     pub restarts: u32,
     /// The winners' folders, while they are being published. `report` holds once they are.
-    #[serde(default)]
     pub publishing: Option<Vec<String>>,
 }
 
@@ -46,6 +46,8 @@ pub struct History {
     dir: PathBuf,
     capacity: usize,
     ended: Mutex<BTreeMap<JobId, JobReport>>,
+    /// What the maps have read, of the jobs that have ended since this was opened.
+    mapped_records: AtomicU64,
 }
 
 impl Summary {
@@ -67,6 +69,7 @@ impl History {
             dir: dir.to_owned(),
             capacity: usize::max(capacity, 1),
             ended: Mutex::default(),
+            mapped_records: AtomicU64::new(0),
         };
         let mut unfinished: Vec<Record> = Vec::new();
         for entry in fs::read_dir(dir)? {
@@ -104,7 +107,11 @@ impl History {
         rmp_serde::encode::write_named(&mut bytes, details).map_err(Error::other)?;
         let written = disk::write_durably(&self.path(job), &bytes);
         if summary.has_ended() {
-            self.ended.lock().insert(job, summary.report.clone());
+            let mut ended = self.ended.lock();
+            if ended.insert(job, summary.report.clone()).is_none() {
+                let records = mapped_records(&summary.report);
+                self.mapped_records.fetch_add(records, Ordering::Relaxed);
+            }
         }
         while let Some(oldest) = self.pop_surplus() {
             self.discard(oldest);
@@ -122,8 +129,10 @@ impl History {
         if !self.path(job).exists() {
             return Err(unknown(job));
         }
-        let (summary, rest) = self.read_summary(job)?;
-        let details = rmp_serde::from_read(rest).map_err(Error::corrupt);
+        let ((summary, mut file), mut rest) = (self.read_summary(job)?, Vec::new());
+        // A slice decodes quicker than a reader, and a job may have a million tasks.
+        file.read_to_end(&mut rest)?;
+        let details = rmp_serde::from_slice(&rest).map_err(Error::corrupt);
         let details = details.context(|| format!("the history of {job}"))?;
         Ok(Record { summary, details })
     }
@@ -135,6 +144,34 @@ impl History {
 
     pub fn reports(&self) -> Vec<JobReport> {
         self.ended.lock().values().cloned().collect()
+    }
+
+    /// Looks among the ended jobs and those `running`, and copies only the ones that it returns.
+    pub fn find(&self, mut running: Vec<JobReport>, wanted: &FindJobs) -> FoundJobs {
+        let ended = self.ended.lock();
+        running.retain(|job| !ended.contains_key(&job.id));
+        running.sort_by_key(|job| Reverse(job.id));
+        let so_far = self.mapped_records.load(Ordering::Relaxed);
+        let mut found = FoundJobs {
+            mapped_records: (running.iter().map(mapped_records)).fold(so_far, u64::wrapping_add),
+            ..FoundJobs::default()
+        };
+        let text = wanted.text.to_lowercase();
+        let has_text = |job: &JobReport| {
+            let fields = [&job.name, &job.user, &job.id.to_string()];
+            fields.iter().any(|it| it.to_lowercase().contains(&text))
+        };
+        for job in running.iter().chain(ended.values().rev()) {
+            found.by_state[job.state as usize] += 1;
+            let has_state = wanted.state.is_none_or(|state| state == job.state);
+            if has_state && (text.is_empty() || has_text(job)) {
+                if found.matching >= wanted.skip && found.jobs.len() < wanted.limit {
+                    found.jobs.push(job.clone());
+                }
+                found.matching += 1;
+            }
+        }
+        found
     }
 
     fn recover(&self, job: JobId) -> Result<Option<Record>> {
@@ -157,6 +194,9 @@ impl History {
                 let message = format!("version {} is from a newer Howdah", version[0]);
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
+            if version[0] < VERSION {
+                return Err(Error::corrupt("it has no known version"));
+            }
             let summary = rmp_serde::from_read(&mut file).map_err(Error::corrupt)?;
             Ok((summary, file))
         };
@@ -175,6 +215,11 @@ impl History {
     fn path(&self, job: JobId) -> PathBuf {
         self.dir.join(job.to_string())
     }
+}
+
+fn mapped_records(job: &JobReport) -> u64 {
+    let records = job.counters.total(Counter::MAP_INPUT_RECORDS);
+    records.try_into().unwrap_or(0)
 }
 
 fn unknown(job: JobId) -> Error {

@@ -10,7 +10,8 @@ use axum::routing::{get, post};
 use futures_util::TryStreamExt;
 use protocol::control::{self, Call, CallRouter, blocking};
 use protocol::jobs::calls::{
-    FILE_ROUTE, GetDetails, GetLogs, GetReport, HasFile, KillJob, ListJobs, ListTrackers, Submit,
+    FILE_ROUTE, FindJobs, FoundJobs, GetDetails, GetLogs, GetReport, HasFile, KillJob, ListJobs,
+    ListTrackers, Submit,
 };
 use protocol::jobs::tracker::{GetMapOutputs, MapOutputs, Order, Poll, Register, Report, Session};
 use protocol::jobs::{AttemptLogs, JobDetails, JobId, JobReport, TrackerReport};
@@ -33,6 +34,7 @@ pub fn router(tracker: Shared) -> Router {
         .call(get_report)
         .call(get_details)
         .call(list_jobs)
+        .call(find_jobs)
         .call(list_trackers)
         .call(kill_job)
         .call(get_logs)
@@ -103,6 +105,12 @@ async fn list_jobs(tracker: Shared, _: ListJobs) -> Result<Vec<JobReport>> {
     reports.extend(state.jobs.keys().filter_map(|job| state.report(*job)));
     reports.sort_by_key(|report| std::cmp::Reverse(report.id));
     Ok(reports)
+}
+
+async fn find_jobs(tracker: Shared, wanted: FindJobs) -> Result<FoundJobs> {
+    let state = tracker.state.lock();
+    let running = state.jobs.keys().filter_map(|job| state.report(*job));
+    Ok(tracker.history.find(running.collect(), &wanted))
 }
 
 async fn list_trackers(tracker: Shared, _: ListTrackers) -> Result<Vec<TrackerReport>> {

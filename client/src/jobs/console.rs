@@ -27,6 +27,22 @@ pub fn log(level: &str, logger: &str, message: impl Display) {
     let _ = io::stderr().write_all(record.as_bytes());
 }
 
+/// Prints that a job has been accepted, and the URL of its page.
+pub(super) fn log_submission(job: JobId, page: Option<String>) {
+    if !*FOR_A_PERSON {
+        let application = job.to_string().replacen("job", "application", 1);
+        let submitted = format_args!("Submitted application {application}");
+        log("INFO", "impl.YarnClientImpl", submitted);
+    }
+    if let Some(page) = page {
+        log(
+            "INFO",
+            JOB,
+            format_args!("The url to track the job: {page}"),
+        );
+    }
+}
+
 /// Prints how a job ended. A failure comes last, where the eye lands, and opens with the user's
 /// own error.
 pub fn log_outcome(report: &JobReport) {
@@ -85,11 +101,6 @@ pub(super) struct Console {
 
 impl Console {
     pub(super) fn new(job: JobId) -> Self {
-        if !*FOR_A_PERSON {
-            let application = job.to_string().replacen("job", "application", 1);
-            let submitted = format_args!("Submitted application {application}");
-            log("INFO", "impl.YarnClientImpl", submitted);
-        }
         log("INFO", JOB, format_args!("Running job: {job}"));
         let bars = FOR_A_PERSON.then(|| {
             let style = ProgressStyle::with_template("{prefix:>6} {bar:40} {pos:>3}%  {msg}");

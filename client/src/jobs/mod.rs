@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 use protocol::control::{BlockingClient, Call};
 use protocol::jobs::calls::{
-    GetDetails, GetLogs, GetReport, KillJob, ListJobs, ListTrackers, Submit,
+    FindJobs, FoundJobs, GetDetails, GetLogs, GetReport, KillJob, ListJobs, ListTrackers, Submit,
 };
 use protocol::jobs::{
     AttemptLogs, AttemptReport, JobDetails, JobId, JobReport, JobSpec, JobState, Split,
@@ -42,6 +42,8 @@ const RETRY_PERIOD: Duration = Duration::from_millis(250);
 pub struct JobClient {
     control: BlockingClient,
     address: String,
+    /// The `host:port` of the cluster's site.
+    site: Option<String>,
 }
 
 impl JobClient {
@@ -53,13 +55,29 @@ impl JobClient {
             Some(address) => Ok(address.to_owned()),
         }?;
         let control = BlockingClient::new(Credential::load(settings)?, settings)?;
-        Ok(Self { control, address })
+        let site = settings.get(keys::HTTP_ADDRESS).map(str::to_owned);
+        Ok(Self {
+            control,
+            address,
+            site,
+        })
     }
 
     /// Starts a job whose program and files have been shipped. An existing output folder is an
     /// `AlreadyExists` error.
     pub fn submit(&self, spec: JobSpec, splits: Vec<Split>) -> Result<JobId> {
         self.call(&Submit { spec, splits })
+    }
+
+    /// The URL of a job's page, if the settings say where the cluster's site is.
+    pub fn page(&self, job: JobId) -> Option<String> {
+        let site = protocol::http::base_url(self.site.as_ref()?);
+        Some(format!("{site}/jobs/{job}"))
+    }
+
+    /// Says on standard error that a job has been submitted, and where to see it.
+    pub fn announce(&self, job: JobId) {
+        console::log_submission(job, self.page(job));
     }
 
     /// Shows a job's progress on standard error until it ends, then its counters and any failure.
@@ -78,6 +96,11 @@ impl JobClient {
     /// Every running and remembered job, newest first.
     pub fn list(&self) -> Result<Vec<JobReport>> {
         self.call(&ListJobs)
+    }
+
+    /// Some of those, and how many there are.
+    pub fn find(&self, wanted: &FindJobs) -> Result<FoundJobs> {
+        self.call(wanted)
     }
 
     /// Every tasktracker that has registered, dead ones included.

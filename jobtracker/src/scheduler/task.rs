@@ -54,6 +54,7 @@ pub struct PhaseCounters {
     pub killed: Counter,
     pub millis: Counter,
     pub input_records: Counter,
+    pub input_bytes: Counter,
     pub output_records: Counter,
 }
 
@@ -154,6 +155,7 @@ impl PhaseCounters {
                 killed: Counter::NUM_KILLED_MAPS,
                 millis: Counter::MILLIS_MAPS,
                 input_records: Counter::MAP_INPUT_RECORDS,
+                input_bytes: Counter::BYTES_READ,
                 output_records: Counter::MAP_OUTPUT_RECORDS,
             },
             TaskKind::Reduce => Self {
@@ -162,6 +164,7 @@ impl PhaseCounters {
                 killed: Counter::NUM_KILLED_REDUCES,
                 millis: Counter::MILLIS_REDUCES,
                 input_records: Counter::REDUCE_INPUT_RECORDS,
+                input_bytes: Counter::REDUCE_SHUFFLE_BYTES,
                 output_records: Counter::REDUCE_OUTPUT_RECORDS,
             },
         }

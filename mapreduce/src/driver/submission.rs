@@ -110,6 +110,9 @@ impl<'a> Submission<'a> {
         } else {
             let client = JobClient::new(&self.settings)?;
             let id = client.submit(self.shipped_spec(&client)?, splits)?;
+            if !self.quiet {
+                client.announce(id);
+            }
             Place::Cluster(client, id)
         };
         Ok(RunningJob {

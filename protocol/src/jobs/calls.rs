@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AttemptId, AttemptLogs, JobDetails, JobId, JobReport, JobSpec, Split, TrackerReport};
+use super::{
+    AttemptId, AttemptLogs, JobDetails, JobId, JobReport, JobSpec, JobState, Split, TrackerReport,
+};
 use crate::control::Call;
 
 /// The route of a shipped file, which is uploaded with `PUT` and fetched with `GET`.
@@ -69,6 +71,37 @@ pub struct ListJobs;
 impl Call for ListJobs {
     const PATH: &'static str = "/v1/jobs/list";
     type Reply = Vec<JobReport>;
+}
+
+/// Asks for some of the jobs: running ones first, then the newest.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct FindJobs {
+    /// Their state, if it matters.
+    pub state: Option<JobState>,
+    /// A part of their name, user or id, in any case.
+    pub text: String,
+    /// How many to pass over.
+    pub skip: usize,
+    /// The most to return.
+    pub limit: usize,
+}
+
+/// The answer to [`FindJobs`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct FoundJobs {
+    /// The jobs.
+    pub jobs: Vec<JobReport>,
+    /// How many there are, whatever the `skip` and the `limit`.
+    pub matching: usize,
+    /// How many running and remembered jobs there are in all, indexed by [`JobState`].
+    pub by_state: [usize; 4],
+    /// How many records maps have read since the jobtracker started.
+    pub mapped_records: u64,
+}
+
+impl Call for FindJobs {
+    const PATH: &'static str = "/v1/jobs/find";
+    type Reply = FoundJobs;
 }
 
 /// Asks for every tasktracker that has registered, by name.

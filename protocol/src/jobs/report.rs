@@ -113,7 +113,6 @@ pub struct AttemptReport {
     /// How near a map ran to its input.
     pub locality: Option<Locality>,
     /// Whether it was started beside a slow attempt of the same task.
-    #[serde(default)]
     pub is_backup: bool,
     /// Whether and how it has ended.
     pub state: AttemptState,
@@ -127,6 +126,9 @@ pub struct AttemptReport {
     pub message: String,
     /// How many records it has read.
     pub input_records: i64,
+    /// How many bytes it has read from its split, or fetched from the maps.
+    #[serde(default)]
+    pub input_bytes: i64,
     /// How many records it has written.
     pub output_records: i64,
 }

@@ -59,6 +59,7 @@ impl Job {
             fraction: 0.0,
             message: String::new(),
             input_records: 0,
+            input_bytes: 0,
             output_records: 0,
         };
         let attempts = &mut self.task_mut(task).attempts;
@@ -99,6 +100,7 @@ impl Job {
         attempt.report.fraction = attempt.report.fraction.max(progress.fraction).min(1.0);
         attempt.report.message = progress.status;
         attempt.report.input_records = progress.counters.total(counted.input_records);
+        attempt.report.input_bytes = progress.counters.total(counted.input_bytes);
         attempt.report.output_records = progress.counters.total(counted.output_records);
         self.phase_mut(id.task.kind).recount(id.task.index);
         self.running.insert(id, progress.counters);
