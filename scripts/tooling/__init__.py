@@ -13,6 +13,8 @@ from typing import NoReturn
 
 SCRIPTS = Path(__file__).resolve().parent.parent
 ROOT = SCRIPTS.parent
+# Any of these will do. The first is also the name of its Debian package.
+CHROMIUM_COMMANDS = ("chromium-headless-shell", "chromium", "google-chrome")
 
 
 class Failure(Exception):

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from tooling import ROOT, Failure, java, note, python, run_steps
+from tooling import CHROMIUM_COMMANDS, ROOT, Failure, java, note, python, run_steps
 
 # The Debian package for each command that the linters and tests call.
 _PACKAGES = {
@@ -55,6 +55,8 @@ def _install_missing_tools() -> None:
         _run("rustup", "component", "add", "rustfmt", "clippy")
 
     missing = [package for command, package in _PACKAGES.items() if not shutil.which(command)]
+    if not any(map(shutil.which, CHROMIUM_COMMANDS)):
+        missing.append(CHROMIUM_COMMANDS[0])
     # Debian ships the part of venv that installs pip separately.
     if not _works("python3", "-c", "import ensurepip"):
         missing.append("python3-venv")
@@ -100,6 +102,7 @@ def _tests() -> None:
     for jar_set in ("client", "junit", "servers", "tools"):
         java.classpath(jar_set)
     python.interpreter("clients")
+    python.interpreter("browser")
     _cargo("test", "--no-fail-fast")
 
 

@@ -1,11 +1,14 @@
-//! The status page, WebHDFS, and who may use them.
+//! The site, WebHDFS, and who may use them.
 
 #[path = "../common/mod.rs"]
 mod common;
 
+mod browser;
+mod cluster_pages;
+mod file_pages;
+mod job_pages;
 mod other_origins;
 mod other_users;
-mod status_page;
 mod webhdfs;
 
 use reqwest::Method;
@@ -23,7 +26,11 @@ struct Site {
 
 impl Site {
     fn start(nodes: usize) -> Self {
-        let cluster = Cluster::start(nodes, &["dfs.blocksize=1m"]);
+        Self::start_with(nodes, &[])
+    }
+
+    fn start_with(nodes: usize, settings: &[&str]) -> Self {
+        let cluster = Cluster::start(nodes, &[&["dfs.blocksize=1m"], settings].concat());
         let client = Client::builder()
             .tls_backend_preconfigured(protocol::tls::client_config(&Default::default()).unwrap())
             .no_proxy()
@@ -80,8 +87,29 @@ impl Site {
         response.unwrap().bytes().unwrap().into()
     }
 
-    fn page(&self) -> String {
-        let response = self.client.get(&self.url).send().unwrap();
-        response.error_for_status().unwrap().text().unwrap()
+    /// The status and body of a request to the site, written as in `GET /jobs`.
+    fn visit(&self, line: &str) -> (u16, String) {
+        let (method, target) = line.split_once(' ').unwrap();
+        let url = format!("{}{target}", self.url);
+        let response = self.client.request(method.parse().unwrap(), url).send();
+        let response = response.unwrap();
+        (response.status().as_u16(), response.text().unwrap())
+    }
+
+    /// Asserts that a request gets `status`, and a body with each of `texts`.
+    #[track_caller]
+    fn shows(&self, line: &str, status: u16, texts: &[&str]) -> String {
+        let (got, body) = self.visit(line);
+        assert_eq!(got, status, "{line}: {body}");
+        for text in texts {
+            assert!(body.contains(text), "{line}: no {text:?} in {body}");
+        }
+        body
+    }
+
+    /// The JSON of the page at `path`.
+    #[track_caller]
+    fn data(&self, path: &str) -> Value {
+        serde_json::from_str(&self.shows(&format!("GET /api/v1{path}"), 200, &[])).unwrap()
     }
 }

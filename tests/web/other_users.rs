@@ -85,7 +85,7 @@ fn the_shell_and_hdfs_protocol_refuse_a_private_file_under_any_claimed_name() {
 }
 
 #[test]
-fn webhdfs_acts_as_its_caller_and_the_page_is_the_owners() {
+fn webhdfs_and_pages_act_as_their_caller_and_jobs_are_the_owners() {
     let site = site_with_files();
     let curl = |method: &str, target: &str| {
         let url = format!("{}{target}", site.url);
@@ -120,7 +120,37 @@ fn webhdfs_acts_as_its_caller_and_the_page_is_the_owners() {
             );
         }
     }
-    assert!(curl("GET", "/").ends_with(" 403"));
+
+    site.ok("PUT /?op=SETPERMISSION&permission=755");
+    site.cluster
+        .howdah(["jar", "examples", "pi", "1", "1"])
+        .ok();
+    let job = site.data("/jobs")["jobs"][0].clone();
+    let (job, name) = (job["id"].as_str().unwrap(), job["name"].as_str().unwrap());
+    let attempt = site.data(&format!("/jobs/{job}/attempts"))["attempts"][0]["id"].clone();
+    for prefix in ["", "/api/v1"] {
+        let public = curl("GET", &format!("{prefix}/files/public"));
+        assert!(public.contains("for all") && public.ends_with(" 200"));
+        for path in [
+            "/files/private".to_owned(),
+            "/jobs".to_owned(),
+            format!("/jobs/{job}"),
+            format!("/jobs/{job}/attempts"),
+            format!("/jobs/{job}/attempts/{}", attempt.as_str().unwrap()),
+        ] {
+            assert!(
+                curl("GET", &format!("{prefix}{path}")).ends_with(" 403"),
+                "{path}"
+            );
+        }
+    }
+    assert!(curl("POST", &format!("/api/v1/jobs/{job}/kill")).ends_with(" 403"));
+    assert!(curl("DELETE", "/api/v1/files/public").ends_with(" 403"));
+    site.shows("GET /", 200, &[job, name]);
+    for path in ["/", "/api/v1/overview", "/nodes", "/metrics"] {
+        let page = curl("GET", path);
+        assert!(page.ends_with(" 200") && !page.contains(job), "{page}");
+    }
 }
 
 #[test]
@@ -157,7 +187,13 @@ fn the_secret_is_not_sent_to_another_user_who_has_taken_a_daemons_port() {
     let listen = format!("{}={address}", keys::HTTP_ADDRESS);
     let namenode = format!("{}={}", keys::DEFAULT_FS, site.cluster.status().fs);
     // Any server will do. This one ends when its stdin does.
-    let script = "./howdah web -D $0 -D $1 & read -r line; kill $!";
+    site.cluster.write_local("secret", "of another cluster");
+    let own = format!(
+        "-D {}=secret -D {}={address}",
+        keys::SECRET_FILE,
+        keys::NAMENODE_CONTROL_ADDRESS
+    );
+    let script = &format!("./howdah web -D $0 -D $1 {own} & read -r line; kill $!");
     let mut server = nobodys_command(&site, &["sh", "-c", script, &listen, &namenode]);
     let mut server = server
         .stdin(Stdio::piped())

@@ -1,12 +1,19 @@
-//! Howdah's status page and WebHDFS, on one port and written on `client` alone.
+//! Howdah's site and WebHDFS, on one port and written on `client` alone.
 //!
 //! Every request acts as the user who sent it, never as this daemon, and no page from another
 //! origin can send one. Bodies stream through bounded buffers. A file appears under its name only
 //! once all of it has arrived, and what is stored never runs as part of the site.
+//!
+//! Pages are rendered here, and ask nothing of any other host. Each has its data as JSON too, and
+//! stays the same size however large the folder, the job or the history behind it.
 
+mod cluster;
+mod figures;
+mod files;
 mod guard;
-mod overview;
+mod jobs;
 mod page;
+mod paging;
 mod routes;
 mod sign_in;
 mod visitor;
@@ -14,17 +21,22 @@ mod webhdfs;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::middleware;
 use client::fs::path::TypedPath;
 use client::hdfs::Hdfs;
 use client::jobs::JobClient;
 use parking_lot::Mutex;
+use protocol::control::blocking;
 use protocol::http::Server;
 use protocol::settings::keys;
 use protocol::trust::{Follower, Secret, Signer};
 use protocol::{Error, ErrorKind, Result, Settings};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use cluster::{Readiness, Throughput};
 
 /// An upload holds a thread for as long as its sender likes.
 const MAX_UPLOADS: &str = "howdah.web.max.uploads";
@@ -33,6 +45,11 @@ const SPARE_THREADS: usize = 512;
 
 /// A superuser can claim any number of names.
 const MAX_CONNECTED_USERS: usize = 256;
+
+/// How long a page waits for an answer that is always small.
+const GLANCE: Duration = Duration::from_secs(3);
+/// How long it waits for one that grows with a job, or for a change.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Serves until the process ends, and calls `ready` with the address that it bound.
 pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
@@ -58,6 +75,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
             bound.set(keys::HTTP_ADDRESS, server.address());
             tokio::spawn(site.trust.clone().run());
             ready(bound);
+            tokio::spawn(Throughput::follow(site));
             server.serve(router).await
         })
 }
@@ -72,6 +90,10 @@ struct Site {
     jobs: Result<JobClient>,
     by_user: Mutex<HashMap<String, Arc<Hdfs>>>,
     uploads: Arc<Semaphore>,
+    /// Who asks about the cluster as a whole, which any user may.
+    own_user: String,
+    throughput: Throughput,
+    readiness: Readiness,
 }
 
 impl Site {
@@ -89,7 +111,29 @@ impl Site {
             uploads: Arc::new(Semaphore::new(
                 settings.parse_or(MAX_UPLOADS, 1024_u16)?.into(),
             )),
+            own_user: protocol::trust::current_user()?,
+            throughput: Throughput::default(),
+            readiness: Readiness::default(),
         })
+    }
+
+    /// Asks `daemon` a blocking question. One that hangs must not take a page with it.
+    async fn ask<T: Send + 'static>(
+        self: &Arc<Self>,
+        daemon: &str,
+        patience: Duration,
+        question: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let site = Arc::clone(self);
+        let answer = timeout(patience, blocking(move || question(&site))).await;
+        let silence = format_args!("it said nothing for {patience:?}");
+        match answer.unwrap_or_else(|_| Err(Error::new(ErrorKind::Unreachable, silence))) {
+            Err(error) if error.kind() == ErrorKind::Unreachable => {
+                let message = format!("The {daemon} is out of reach: {error}");
+                Err(Error::new(error.kind(), message))
+            }
+            answer => answer,
+        }
     }
 
     /// A place among the uploads in progress.

@@ -13,6 +13,8 @@ pub(crate) struct Visitor {
     pub name: String,
     /// Jobs are asked for with the cluster's secret, so the jobtracker cannot check this.
     pub may_use_jobs: bool,
+    /// Whether the visitor came in with a token, and so can sign out.
+    pub has_token: bool,
 }
 
 impl<S: Sync> FromRequestParts<S> for Visitor {
@@ -25,6 +27,7 @@ impl<S: Sync> FromRequestParts<S> for Visitor {
         Ok(Self {
             name: caller.name().to_owned(),
             may_use_jobs: caller.may_use_jobs(),
+            has_token: caller.token().is_some(),
         })
     }
 }

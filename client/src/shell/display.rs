@@ -68,8 +68,10 @@ fn print_from(item: &Item, offset: Option<u64>, out: &mut impl Write) -> Result<
     Ok(start + printed)
 }
 
+/// Writes a file as `-text` shows it.
+///
 /// The content speaks first, then the suffix: Hadoop's block framings have no magic number.
-fn decode(mut file: impl BufRead + Send, path: &str, out: &mut impl Write) -> Result<()> {
+pub fn decode(mut file: impl BufRead + Send, path: &str, out: &mut impl Write) -> Result<()> {
     let mut head = Vec::new();
     file.by_ref()
         .take(Codec::SNIFF_BYTES as u64)

@@ -19,6 +19,9 @@ mod output;
 mod transfer;
 mod usage;
 
+pub use display::decode;
+pub use output::symbolic;
+
 use std::io::{self, Write};
 
 use protocol::{Error, ErrorKind, Result};

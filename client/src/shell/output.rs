@@ -67,7 +67,7 @@ pub(super) fn size(number: u64, human: bool) -> String {
 }
 
 /// Mode bits as `rwxr-xr-t`.
-pub(super) fn symbolic(permission: u16) -> String {
+pub fn symbolic(permission: u16) -> String {
     let letter = |(at, letter): (usize, char)| match (
         permission & (0o400 >> at) != 0,
         at == 8 && permission & 0o1000 != 0,

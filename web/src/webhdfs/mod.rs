@@ -25,6 +25,7 @@ use serde_json::json;
 use crate::Site;
 use crate::guard::Reached;
 use query::Query;
+pub(crate) use query::encode_path;
 use transfer::Upload;
 
 pub(crate) const PREFIX: &str = "/webhdfs/v1";

@@ -27,7 +27,7 @@ pub(super) fn path(uri: &Uri) -> Result<String> {
     Ok(normalize(&format!("/{path}")))
 }
 
-pub(super) fn encode_path(path: &str) -> String {
+pub(crate) fn encode_path(path: &str) -> String {
     const IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
     utf8_percent_encode(path, IN_PATH).to_string()
 }
