@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from tooling import Failure, howdah, java, note, python, run_steps
-from tooling.bench import auth, jars, jobs, latency, namespace, scale, storage, table, tables
+from tooling.bench import auth, jars, jobs, latency, namespace, pages, scale, storage, table, tables
 from tooling.bench.measure import CORES, MIB, Bench
 from tooling.bench.table import Row
 from tooling.cache import CACHE
@@ -42,6 +42,7 @@ _ROWS: dict[str, Callable[[Bench, Path], Iterator[Row]]] = {
     "namespace": namespace.many_files,
     "churn": namespace.churn,
     "auth": auth.auth,
+    "pages": pages.pages,
 }
 _PEERS = ("hadoop", "spark", "duckdb")
 
