@@ -2,16 +2,20 @@
 
 use std::future;
 
-use protocol::Result;
 use protocol::os::Process;
+use protocol::{Error, Result};
 use rustix::process::getppid;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::daemon::Supervised;
 
-/// Runs the daemons until a signal arrives, the parent process ends, or they have all ended.
-pub(super) fn supervise(launch: impl FnOnce() -> Result<Vec<Supervised>>) -> Result<()> {
+/// Runs the daemons until a signal arrives, the parent process ends, or they have all ended. If they
+/// run `together`, the end of one is a failure.
+pub(super) fn supervise(
+    together: bool,
+    launch: impl FnOnce() -> Result<Vec<Supervised>>,
+) -> Result<()> {
     // Not `PR_SET_PDEATHSIG`, which fires when the parent's spawning *thread* ends.
     let parent = getppid().map(Process::open).transpose()?.flatten();
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -26,7 +30,7 @@ pub(super) fn supervise(launch: impl FnOnce() -> Result<Vec<Supervised>>) -> Res
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
             () = end_of(parent) => Ok(()),
-            outcome = end_of_all(&daemons) => outcome,
+            outcome = end_of_daemons(&daemons, together) => outcome,
         }
     });
     runtime.shutdown_background();
@@ -40,15 +44,20 @@ async fn end_of(process: Option<Process>) {
     }
 }
 
-async fn end_of_all(daemons: &[Supervised]) -> Result<()> {
+async fn end_of_daemons(daemons: &[Supervised], together: bool) -> Result<()> {
     let mut ends = JoinSet::new();
     for daemon in daemons {
         let (name, process) = (daemon.name().to_owned(), Process::open(daemon.pid())?);
         ends.spawn(async move {
             end_of(process).await;
-            eprintln!("howdah: {name} has ended");
+            format!("{name} has ended")
         });
     }
-    ends.join_all().await;
+    while let Some(Ok(news)) = ends.join_next().await {
+        if together {
+            return Err(Error::other(news));
+        }
+        eprintln!("howdah: {news}");
+    }
     Ok(())
 }

@@ -33,6 +33,9 @@ pub struct StartOptions {
     /// Stay, and stop the cluster when this process or its parent ends
     #[arg(long)]
     pub foreground: bool,
+    /// Fail as soon as any daemon ends, so that a service manager starts them all again
+    #[arg(long, requires = "foreground")]
+    pub together: bool,
     /// Open this host's daemons to a network, at this IP address or host name. 127.0.0.1 closes them
     #[arg(long, value_name = "ADDR")]
     pub listen: Option<String>,
@@ -68,7 +71,7 @@ pub fn start(options: &StartOptions) -> Result<()> {
         Status::announce
     };
     if options.foreground {
-        return foreground::supervise(|| {
+        return foreground::supervise(options.together, || {
             let daemons = launch(&cluster, options)?;
             tell(&Status::of(&cluster)?)?;
             Ok(daemons)

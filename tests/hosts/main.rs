@@ -8,6 +8,7 @@ mod crowds;
 mod faults;
 mod joining;
 mod refusals;
+mod services;
 
 use std::collections::BTreeSet;
 
