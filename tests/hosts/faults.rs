@@ -46,16 +46,14 @@ fn terasort_outlasts_a_partition_and_a_lost_host() {
 #[test]
 fn a_java_job_does_too_on_hosts_that_have_only_a_jvm() {
     let class_path = Cluster::unstarted("none").howdah(["classpath"]).ok();
-    let jars = Path::new(class_path.split(':').next().unwrap()).ancestors();
-    let cache = jars
-        .filter(|dir| dir.ends_with("howdah/java"))
-        .last()
+    let mut entries = class_path.split(':');
+    let (cache, _) = entries
+        .find_map(|it| it.split_once("/java/bridge-"))
         .unwrap();
     let hosts = five_hosts("64k", |host| {
         let hide = format!(
-            "mount -t tmpfs none {}
-             for tool in javac mvn; do mount --bind /bin/false $(command -v $tool); done",
-            cache.display()
+            "mount -t tmpfs none {cache}
+             for tool in javac mvn; do mount --bind /bin/false $(command -v $tool); done"
         );
         on(host, &hide).ok();
     });
@@ -112,7 +110,8 @@ fn five_hosts(block_size: &str, prepare: impl Fn(&Cluster)) -> Hosts {
 fn run_through_faults(hosts: &Hosts, line: &str) {
     let master = &hosts[1];
     let [cut_off, lost] = [CUT_OFF, LOST].map(|host| hosts[host].daemons("tasktracker").remove(0));
-    let log = master.local_dir().join("job.log");
+    // Among the logs that a failing test prints.
+    let log = master.dir().join("logs/job.log");
     let mut job = master.command(line.split_whitespace());
     let mut job = job.stderr(File::create(&log).unwrap()).spawn().unwrap();
     let [first, second] = thread::scope(|scope| {

@@ -1,7 +1,7 @@
 //! The calling side, for async daemons and for plain threads.
 
-use std::io;
 use std::time::Duration;
+use std::{error, io, iter};
 
 use reqwest::header::HeaderName;
 use reqwest::redirect::Policy;
@@ -116,21 +116,26 @@ fn url(address: &str, path: &str) -> String {
 }
 
 fn unreachable(address: &str, error: &reqwest::Error) -> Error {
-    let mut cause: &(dyn std::error::Error + 'static) = error;
     // An I/O error does not count what it wraps among its sources.
-    while let Some(source) = match cause.downcast_ref().and_then(io::Error::get_ref) {
-        Some(wrapped) => Some(wrapped as _),
-        None => cause.source(),
-    } {
-        cause = source;
-    }
-    let message = match cause.downcast_ref() {
-        Some(refused) => format!("cannot trust {address}: {}", tls::explain(refused)),
-        // TLS has a paragraph to say about a daemon that was stopped.
-        None if cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::UnexpectedEof) => {
-            format!("no answer from {address}: it closed the connection")
+    let causes = iter::successors(
+        Some(error as &(dyn error::Error + 'static)),
+        |&cause| match cause.downcast_ref().and_then(io::Error::get_ref) {
+            Some(wrapped) => Some(wrapped),
+            None => cause.source(),
+        },
+    );
+    let mut message = String::new();
+    for cause in causes {
+        if let Some(refused) = cause.downcast_ref() {
+            message = format!("cannot trust {address}: {}", tls::explain(refused));
+            break;
         }
-        None => format!("no answer from {address}: {cause}"),
-    };
+        // TLS has a paragraph to say about a daemon that was stopped.
+        if cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::UnexpectedEof) {
+            message = format!("no answer from {address}: it closed the connection");
+            break;
+        }
+        message = format!("no answer from {address}: {cause}");
+    }
     Error::new(ErrorKind::Unreachable, message)
 }
