@@ -125,6 +125,13 @@ impl Daemon {
             // A tasktracker needs them too, to read replicas straight from their files.
             let disks = self.disks(cluster, shared)?;
             settings.set(keys::DATANODE_DIR, replica::disk_list(&disks));
+            if shared.get(keys::TASKTRACKER_NEIGHBOURS).is_none() {
+                let others = (1..=nodes).filter(|&other| other != node);
+                let dirs: Vec<_> = others
+                    .map(|it| format!("../../node{it}/tasktracker"))
+                    .collect();
+                settings.set(keys::TASKTRACKER_NEIGHBOURS, dirs.join(","));
+            }
             if shared.get(keys::TASK_SLOTS).is_none() {
                 let cores = thread::available_parallelism().map_or(1, NonZero::get);
                 settings.set(keys::TASK_SLOTS, slots(cores, nodes.into(), node.into()));

@@ -44,6 +44,13 @@ impl Dirs {
         self.job(attempt.task.job).join(format!("{attempt}.out"))
     }
 
+    /// A map's output in the directory of one of `neighbours`, each of which leads from ours.
+    pub fn nearby_output(&self, neighbours: &[PathBuf], attempt: AttemptId) -> Option<PathBuf> {
+        let roots = neighbours.iter().map(|neighbour| self.root.join(neighbour));
+        let mut outputs = roots.map(|root| Self { root }.map_output(attempt));
+        outputs.find(|output| output.exists())
+    }
+
     pub fn work(&self, attempt: AttemptId) -> PathBuf {
         self.job(attempt.task.job).join(format!("{attempt}.work"))
     }

@@ -49,6 +49,7 @@ struct TaskTracker {
     /// This binary, which is the worker of the built-in jobs.
     built_in: PathBuf,
     dirs: Dirs,
+    neighbours: Vec<PathBuf>,
     cache: FileCache,
     pool: WorkerPool,
     jobs: Mutex<HashMap<JobId, Arc<OpenJob>>>,
@@ -103,6 +104,9 @@ impl TaskTracker {
         let disks = disks.collect::<Result<Vec<_>, _>>()?;
         node_settings.set(keys::DATANODE_DIR, replica::disk_list(&disks));
         let dirs = Dirs::open(dir)?;
+        let neighbours = settings
+            .get(keys::TASKTRACKER_NEIGHBOURS)
+            .unwrap_or_default();
         Ok(Self {
             offer,
             jobtracker: settings.require(keys::JOBTRACKER_ADDRESS)?.to_owned(),
@@ -113,6 +117,10 @@ impl TaskTracker {
             built_in: std::env::current_exe()?,
             cache: FileCache::new(&dirs.cache())?,
             dirs,
+            neighbours: neighbours
+                .split_terminator(',')
+                .map(PathBuf::from)
+                .collect(),
             pool: WorkerPool::new(slots as usize),
             jobs: Mutex::default(),
         })

@@ -8,6 +8,7 @@ use std::time::Duration;
 use client::jobs::{KillSwitch, MapOutputLog};
 use protocol::control::{Call, blocking};
 use protocol::jobs::tracker::{self, Assignment, GetMapOutputs, Order, Poll, Report, Update};
+use protocol::jobs::worker::MapOutputLocation;
 use protocol::jobs::{AttemptId, JobId, JobSpec, TaskKind};
 use protocol::{Error, ErrorKind, Result};
 use tokio::sync::mpsc;
@@ -169,12 +170,30 @@ async fn follow_maps(tracker: Arc<TaskTracker>, job: JobId, open: Arc<OpenJob>) 
     let mut received = 0;
     while let Ok(mut outputs) = call(&tracker, &GetMapOutputs { job, received }).await {
         received += outputs.locations.len();
-        for location in &mut outputs.locations {
-            if location.address == tracker.offer.address {
-                location.local = Some(tracker.dirs.map_output(location.attempt));
-            }
+        let (tracker, open) = (tracker.clone(), open.clone());
+        let added = blocking(move || {
+            outputs
+                .locations
+                .iter_mut()
+                .for_each(|it| find_file(&tracker, it));
+            open.outputs.append(outputs);
+            Ok(())
+        });
+        if let Err(error) = added.await {
+            tracing::warn!(%job, %error, "cannot follow the maps");
         }
-        open.outputs.append(outputs);
+    }
+}
+
+/// Spares reducers the fetching of output that is on this host.
+fn find_file(tracker: &TaskTracker, location: &mut MapOutputLocation) {
+    let [theirs, ours] = [&location.address, &tracker.offer.address].map(|it| it.rsplit_once(':'));
+    if theirs == ours {
+        location.local = Some(tracker.dirs.map_output(location.attempt));
+    } else if theirs.map(|(host, _)| host) == ours.map(|(host, _)| host) {
+        location.nearby = tracker
+            .dirs
+            .nearby_output(&tracker.neighbours, location.attempt);
     }
 }
 

@@ -149,3 +149,37 @@ fn a_container_listens_everywhere_and_trusts_only_while_told_to() {
     howdah(&hosts[1], "start --listen 0.0.0.0").ok();
     assert!(on(&hosts[2], read).ok().contains("use https://"));
 }
+
+#[test]
+fn reducers_read_the_output_of_their_own_host_in_place() {
+    let hosts = Hosts::new(1);
+    let host = &hosts[1];
+    hosts.open(&["--nodes=3", "-Ddfs.replication=3", "-Ddfs.blocksize=1m"]);
+    howdah(
+        host,
+        "jar examples teragen -D mapreduce.job.maps=6 60000 /rows",
+    )
+    .ok();
+    let carried = || {
+        let bytes = on(host, "awk '/lo:/ { print $2 }' /proc/net/dev").ok();
+        bytes.trim().parse::<u64>().unwrap()
+    };
+    // Every node has the input, and the report is tiny: only a shuffle could move the rows.
+    let before = carried();
+    howdah(
+        host,
+        "streaming -input /rows -output /size -mapper cat -reducer cksum",
+    )
+    .ok();
+    assert!(carried() - before < 1 << 20, "{}", carried() - before);
+    let sum = String::from_utf8(host.cat("/size/part-*")).unwrap();
+    assert!(
+        sum.split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
+            > 5_900_000,
+        "{sum}"
+    );
+}

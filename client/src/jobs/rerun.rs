@@ -89,6 +89,7 @@ impl<'a> Replay<'a> {
                 attempt: task.attempt,
                 address: String::new(),
                 local: Some(task.map_output.clone()),
+                nearby: None,
             });
             self.run(task)?;
         }

@@ -239,6 +239,7 @@ impl MapOutputs for LocalJob {
             attempt,
             address: String::new(),
             local: Some(self.map_output(attempt)),
+            nearby: None,
         };
         Ok(self.attempts(TaskKind::Map).map(location).collect())
     }

@@ -1,9 +1,10 @@
 //! A reducer's input: its partition of every map's output, fetched and merged.
 //!
-//! Output on the reducer's own node is read where it lies. The rest is copied to a scratch file, so
+//! Output on the reducer's own host is read where it lies. The rest is copied to a scratch file, so
 //! memory does not depend on its size. Runs are merged in the order of their maps, whatever order
 //! they arrived in.
 
+use std::fs;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
@@ -172,7 +173,12 @@ impl<'a> Scratch<'a> {
     }
 
     fn fetch(&mut self, location: &MapOutputLocation) -> Result<Vec<Run>> {
-        let (path, ranges) = match &location.local {
+        // With a link of our own, the output outlives its tasktracker, as a copy would.
+        let linked = location.nearby.as_ref().and_then(|nearby| {
+            let link = self.task.scratch_dir().join(location.attempt.to_string());
+            fs::hard_link(nearby, &link).ok().map(|()| link)
+        });
+        let (path, ranges) = match location.local.as_ref().or(linked.as_ref()) {
             Some(path) => (
                 path.as_path().into(),
                 MapOutput::open(path, self.task.index())?.segments,

@@ -17,7 +17,7 @@ use crate::control::{MAX_BODY_BYTES, decode, encode};
 use crate::{Error, ErrorKind, Result, Settings};
 
 /// The version of these messages and of the shuffle. Job executables embed theirs.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The environment variable that makes a job's executable a worker.
 pub const WORKER_ENV: &str = "HOWDAH_WORKER";
@@ -66,6 +66,8 @@ pub struct MapOutputLocation {
     pub address: String,
     /// Its file, if it is on the reducer's own tasktracker.
     pub local: Option<PathBuf>,
+    /// Its file, if it is on another tasktracker of the reducer's host, which may delete it.
+    pub nearby: Option<PathBuf>,
 }
 
 /// From the worker.

@@ -38,6 +38,8 @@ pub const DATANODE_DIR: &str = "dfs.datanode.data.dir";
 pub const JOBTRACKER_DIR: &str = "mapreduce.jobtracker.jobhistory.location";
 /// A tasktracker's directory.
 pub const TASKTRACKER_DIR: &str = "mapreduce.cluster.local.dir";
+/// The directories of the host's other tasktrackers, with commas between, each from this one's.
+pub const TASKTRACKER_NEIGHBOURS: &str = "howdah.tasktracker.neighbours";
 /// How many tasks a tasktracker runs at once.
 pub const TASK_SLOTS: &str = "mapreduce.tasktracker.map.tasks.maximum";
 /// The size of a new file's blocks.

@@ -252,6 +252,7 @@ impl Job {
                 attempt: id,
                 address: nodes[node].address().to_owned(),
                 local: None,
+                nearby: None,
             });
         }
         is_fetched
