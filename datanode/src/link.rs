@@ -11,7 +11,7 @@ use protocol::settings::keys;
 use protocol::trust::Secret;
 use protocol::{Error, ErrorKind, Result, Settings};
 use tokio::net::TcpStream;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use crate::Node;
@@ -20,6 +20,8 @@ use crate::commands::Commands;
 const HOST_NAME: &str = "dfs.datanode.hostname";
 /// How often a namenode that is down is tried. Nothing can tell us when it is back.
 const RETRY_DELAY: Duration = Duration::from_millis(25);
+/// Left to itself, the kernel would try a host that is cut off ever more rarely, and so return late.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Link {
     client: Client,
@@ -91,7 +93,8 @@ impl Link {
     async fn register(&self, register: impl Fn(Datanode) -> Register) -> Result<Registered> {
         loop {
             // A full report is costly, so it is made only when somebody listens.
-            if let Ok(probe) = TcpStream::connect(&self.namenode).await {
+            if let Ok(Ok(probe)) = timeout(PROBE_TIMEOUT, TcpStream::connect(&self.namenode)).await
+            {
                 let register = register(self.describe(probe.local_addr()?.ip()));
                 match self.client.call(&self.namenode, &register).await {
                     Err(error) if is_passing(&error) => warn!("cannot register: {error}"),

@@ -7,7 +7,7 @@ use protocol::os::Process;
 use protocol::settings::keys;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::common::{Cluster, Daemon, HOWDAH, run, wait_until};
+use crate::common::{Cluster, Daemon, HOWDAH, Status, run, wait_until};
 
 #[test]
 fn a_default_cluster_is_three_nodes_of_separate_processes_on_loopback() {
@@ -210,6 +210,26 @@ fn a_foreground_cluster_ends_with_its_supervisors_parent() {
     parent.kill().unwrap();
     parent.wait().unwrap();
     wait_for_end(&daemons);
+}
+
+#[test]
+fn foreground_clusters_start_side_by_side_and_say_where_they_are() {
+    let clusters = [(); 6].map(|()| Cluster::unstarted("cluster"));
+    let supervisors = clusters.each_ref().map(|cluster| {
+        let mut start =
+            cluster.command("start --foreground --free-ports --json --nodes 1".split(' '));
+        start.stdout(Stdio::piped()).spawn().unwrap()
+    });
+    for (cluster, mut supervisor) in clusters.iter().zip(supervisors) {
+        let line = BufReader::new(supervisor.stdout.take().unwrap())
+            .lines()
+            .next();
+        let said: Status = serde_json::from_str(&line.unwrap().unwrap()).unwrap();
+        assert_eq!(said, cluster.status());
+        cluster.put(&format!("{}/f", said.fs), "mine");
+        supervisor.kill().unwrap();
+        supervisor.wait().unwrap();
+    }
 }
 
 #[test]

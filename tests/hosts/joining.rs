@@ -135,6 +135,37 @@ fn hosts_follow_a_master_to_its_new_address() {
 }
 
 #[test]
+fn hosts_may_go_by_names() {
+    let hosts = Hosts::new(2);
+    let (master, node) = (&hosts[1], &hosts[2]);
+    for host in [master, node] {
+        on(
+            host,
+            "printf '192.0.2.1 master.test\n192.0.2.2 node.test\n' >> /etc/hosts",
+        )
+        .ok();
+    }
+    howdah(master, "start --listen host1").fails("means 127.0.1.1, which no other host can reach");
+    howdah(master, "start --listen master.test -D dfs.replication=1").ok();
+    node.write_local("join", howdah(master, "token --join").ok());
+    howdah(node, "start --listen node.test --join join").ok();
+    assert_eq!(node.status().fs, "hdfs://master.test:9000");
+
+    howdah(
+        node,
+        "jar examples teragen -D mapreduce.job.maps=8 800 /rows",
+    )
+    .ok();
+    let sorted = howdah(
+        master,
+        "jar examples terasort -D mapreduce.job.reduces=4 /rows /sorted",
+    );
+    sorted.ok();
+    assert!(!sorted.stderr.contains("FAILED"), "{}", sorted.stderr);
+    assert_eq!(node.cat("/sorted/part-*").len(), 80_000);
+}
+
+#[test]
 fn a_container_listens_everywhere_and_trusts_only_while_told_to() {
     let hosts = Hosts::new(2);
     let started = howdah(&hosts[1], "start --listen 0.0.0.0 --trust-network --json").ok();

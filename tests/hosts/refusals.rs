@@ -97,7 +97,7 @@ fn a_node_never_serves_two_clusters() {
     howdah(&other, "stop").ok();
     howdah(first, "namenode -format -force").ok();
     howdah(first, "start").ok();
-    howdah(node, "start").fails("cluster");
+    howdah(node, "start").fails("Incompatible clusterIDs");
     assert!(node.status().daemons.iter().all(|daemon| !daemon.alive));
 }
 
