@@ -112,9 +112,14 @@ fn signing_in_sets_a_cookie_that_ends_with_its_token() {
         403,
         "another origin",
     );
-    assert_answers(get("/"), 200, "Howdah");
+    assert_answers(get("/jobs"), 200, "Howdah");
+    let for_files = Token::issue(&cluster, "ada").text();
+    assert_answers(get("/jobs").bearer_auth(for_files), 403, "jobs");
 
     cluster.howdah(["token", "revoke", "--user", "ada"]).ok();
     assert_answers(get("/"), 401, "was revoked");
     assert_answers(get(home), 403, "was revoked");
+    let refusal = get("/").send().unwrap();
+    let cookie = refusal.headers()["set-cookie"].to_str().unwrap();
+    assert!(cookie.contains("=; Max-Age=0;"), "{cookie}");
 }

@@ -20,9 +20,9 @@ use protocol::http::Connection;
 use protocol::settings::keys;
 use protocol::trust::calls::Identify;
 use protocol::trust::{Caller, Claims, Validity, denied};
-use protocol::{Error, Result, Settings};
+use protocol::{Error, ErrorKind, Result, Settings};
 
-use crate::webhdfs::RemoteException;
+use crate::webhdfs::{self, RemoteException};
 use crate::{Site, routes, sign_in};
 
 /// Host names, besides `localhost`, under which callers may reach this site.
@@ -92,7 +92,11 @@ async fn pass_on(
         Ok(caller) => caller,
         Err(cause) if routes::is_page(head.uri.path()) => {
             let page = head.uri.path_and_query().map_or("/", |it| it.as_str());
-            return sign_in::demand(&cause, page);
+            // A user of the cluster's own hosts can then go on without it.
+            let is_spent = cause.kind() == ErrorKind::AccessDenied
+                && sign_in::cookie(&head.headers, reached).is_some();
+            let forget = is_spent.then(|| sign_in::no_cookie(reached));
+            return (forget, sign_in::demand(&cause, page)).into_response();
         }
         Err(cause) => return RemoteException(cause).into_response(),
     };
@@ -122,6 +126,8 @@ fn shown_token(head: &Parts, reached: &Reached) -> Option<String> {
             .then(|| token.to_owned())
     };
     let parameter = || {
+        // A page would repeat it in its links, and leave it in the browser's history.
+        head.uri.path().strip_prefix(webhdfs::PREFIX)?;
         let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(&head.uri).ok()?;
         let found = pairs
             .into_iter()

@@ -60,7 +60,7 @@ pub(crate) async fn sign_in(
 }
 
 pub(crate) async fn sign_out(Extension(reached): Extension<Reached>) -> Response {
-    (set_cookie(&reached, "", 0), Redirect::to("/")).into_response()
+    (no_cookie(&reached), Redirect::to("/")).into_response()
 }
 
 /// The form, in place of the page at `next`, which was refused for `cause`.
@@ -78,6 +78,11 @@ pub(crate) fn cookie<'a>(headers: &'a HeaderMap, reached: &Reached) -> Option<&'
     let name = cookie_name(reached);
     let mut values = pairs.filter_map(|pair| pair.trim().strip_prefix(&name)?.strip_prefix('='));
     values.find(|value| !value.is_empty())
+}
+
+/// The header that removes the cookie.
+pub(crate) fn no_cookie(reached: &Reached) -> [(header::HeaderName, String); 1] {
+    set_cookie(reached, "", 0)
 }
 
 fn set_cookie(reached: &Reached, value: &str, seconds: u64) -> [(header::HeaderName, String); 1] {
