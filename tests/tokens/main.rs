@@ -5,7 +5,9 @@ mod common;
 
 mod commands;
 mod open_connections;
+mod other_hosts;
 mod site;
+mod strangers;
 mod tasks;
 
 use std::path::PathBuf;
@@ -16,6 +18,8 @@ use protocol::settings::keys;
 use protocol::trust::{TOKEN_FILE_ENV, TokenFile, token_text};
 
 use common::{Cluster, Output, run, wait_until};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// A cluster in which `ada` has a home, and only the owner may read `/private`.
 fn cluster(nodes: usize) -> Cluster {
