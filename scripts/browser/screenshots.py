@@ -17,6 +17,7 @@ from tooling import ROOT, Failure, howdah, run_main
 _SETTINGS = [
     "dfs.blocksize=1m",
     "dfs.replication=2",
+    "howdah.datanode.dead-after-sec=7",
     "mapreduce.tasktracker.map.tasks.maximum=3",
 ]
 _LOOKS = {"light": (1200, "light"), "dark": (1200, "dark"), "phone": (390, "light")}
@@ -133,12 +134,21 @@ def _tour(stage: _Stage, folder: Path) -> None:
     broken = stage.start_job("sum prices", mapper=_BROKEN)
     _wait_until(lambda: stage.data(broken)["state"] != "running")
     take("failing", job=broken, log=f"{broken}/attempts/{stage.data(broken)['failed_attempt']}")
+    del stage.cluster.environment["HADOOP_USER_NAME"]
     stage.cluster.run("dfsadmin", "-decommission", "node1")
-    for node in ("node2", "node3"):
-        stage.kill("datanode", node)
+    _wait_until(lambda: stage.data("/nodes")["nodes"][0]["state"] == "decommissioned")
+    take("leaving", nodes="/nodes")
+    stage.cluster.run("dfsadmin", "-recommission", "node1")
+    stage.cluster.run("dfs", "-put", stage.scratch / "books.txt", "/more.txt")
+    # Repair would otherwise be over before it could be seen.
+    stage.cluster.run("dfsadmin", "-safemode", "enter")
+    stage.kill("datanode", "node2")
     stage.kill("tasktracker", "node2")
+    _wait_until(lambda: stage.data("/nodes")["nodes"][1]["state"] == "dead")
+    take("repair", nodes="/nodes")
+    stage.kill("datanode", "node3")
     _wait_until(lambda: stage.data("/nodes")["nodes"][2]["state"] == "datanode_dead")
-    take("failing", **main_pages, file=books)
+    take("failing", **main_pages, file="/files/more.txt")
     stage.kill("namenode")
     take("down", overview="/", nodes="/nodes", folder=home)
 

@@ -77,6 +77,32 @@ fn a_node_that_leaves_is_drained_and_then_no_cause_for_alarm() {
 }
 
 #[test]
+fn lost_blocks_are_shown_with_their_cause() {
+    let site = Site::start_with(3, &["howdah.datanode.dead-after-sec=7"]);
+    let put = "seq 1000000 > f; for n in 1 2; do hdfs dfs -D dfs.replication=$n -put f /$n; done";
+    site.cluster.sh(put).ok();
+    let holder = |file: &str| {
+        site.data(file)["blocks"][0]["nodes"][0]
+            .as_str()
+            .map(str::to_owned)
+    };
+    let node = holder("/files/1");
+    let datanodes = site.cluster.daemons("datanode");
+    datanodes.iter().find(|it| it.node == node).unwrap().kill();
+    wait_until("the block is lost", || holder("/files/1").is_none());
+    let cause = format!(
+        "no live replica while the datanode of {} is dead",
+        node.unwrap()
+    );
+    site.shows("GET /", 200, &[&cause]);
+    site.shows("GET /files/1", 200, &["Part of this file cannot be read"]);
+    assert!(!site.visit("GET /files/2").1.contains("cannot be read"));
+    wait_until("repair is over", || {
+        site.data("/nodes")["storage"]["under_replicated_blocks"] == 0
+    });
+}
+
+#[test]
 fn an_unknown_address_gets_a_way_out() {
     let site = Site::start(1);
     site.send("PUT /a/b/file?op=CREATE", "");

@@ -55,12 +55,14 @@ fn a_preview_is_the_start_of_what_text_prints() {
     let site = Site::start(1);
     let script = "printf 'caf\\303\\251\\n' > short; seq 100000 > long; gzip -k long
         head -c 900 long.gz > cut.gz; printf 'a\\0b' > binary; : > empty
-        hdfs dfs -put short long long.gz cut.gz binary empty /";
+        iconv -f UTF-8 -t UTF-16 short > windows
+        hdfs dfs -put short windows long long.gz cut.gz binary empty /";
     site.cluster.sh(script).ok();
     let preview = |name: &str| site.data(&format!("/files/{name}"))["preview"].clone();
     let text = |preview: &Value| preview["text"].as_str().unwrap().to_owned();
     let whole = |text| json!({"text": text, "is_binary": false, "is_whole": true, "error": null});
     assert_eq!(preview("short"), whole("café\n"));
+    assert_eq!(preview("windows"), whole("café\n"));
     assert_eq!(preview("empty"), whole(""));
 
     let long = preview("long");

@@ -14,7 +14,7 @@ let loads = 0;
 /** Loads the page again, and changes only what differs, so that focus and scrolling stay put. */
 async function refresh() {
   const [load, started] = [++loads, performance.now()];
-  const response = await fetch(location.href).catch(() => null);
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(40_000) }).catch(() => null);
   const html = await response?.text().catch(() => null);
   if (load !== loads) return;
   const page = new DOMParser().parseFromString(html ?? "", "text/html");

@@ -55,6 +55,11 @@ impl Health {
         health
     }
 
+    /// Whether a problem has the same remedy as the one before it.
+    pub fn repeats_detail(&self, index: usize) -> bool {
+        index > 0 && self.problems[index - 1].detail == self.problems[index].detail
+    }
+
     fn check_daemons(&mut self, cluster: &Cluster) {
         let files = cluster.storage.as_ref().err();
         let jobs = cluster.jobs.as_ref().err();
@@ -64,7 +69,11 @@ impl Health {
         ] {
             if let Some(error) = error {
                 let summary = format!("The {master} is down, so {loss}.");
-                self.add(Level::Bad, summary, error.message());
+                let detail = match error.message() {
+                    cause if cause.contains("howdah start") => cause.to_owned(),
+                    cause => format!("{cause}. {RESTART}"),
+                };
+                self.add(Level::Bad, summary, &detail);
             }
         }
         for daemons in cluster.daemons() {

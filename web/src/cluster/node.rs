@@ -78,7 +78,7 @@ impl Node {
         let computes = tracker.as_ref().map(|tracker| tracker.alive);
         let state = match (service, stores, computes) {
             (Some(AdminState::Decommissioned), ..) => NodeState::Decommissioned,
-            (_, None | Some(false), None | Some(false)) => NodeState::Dead,
+            (_, Some(false), Some(false)) => NodeState::Dead,
             (_, Some(false), _) => NodeState::DatanodeDead,
             (Some(AdminState::Decommissioning), ..) => NodeState::Decommissioning,
             (_, _, Some(false)) => NodeState::TasktrackerDead,

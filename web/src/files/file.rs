@@ -152,7 +152,9 @@ impl Preview {
         let decoded = client::shell::decode(file, path, &mut room);
         let (is_whole, length) = (decoded.is_ok(), PREVIEW_BYTES - room.len());
         let error = decoded.err().filter(|_| length < PREVIEW_BYTES);
-        let bytes = &bytes[..length];
+        let recoded = from_utf16(&bytes[..length]);
+        let bytes = recoded.as_ref().map_or(&bytes[..length], String::as_bytes);
+        let length = bytes.len();
         let is_binary = looks_binary(bytes);
         Ok(Self {
             text: match is_binary {
@@ -171,6 +173,15 @@ impl Preview {
             ..Self::default()
         }
     }
+}
+
+/// Windows saves "Unicode text" this way, after a byte order mark.
+fn from_utf16(bytes: &[u8]) -> Option<String> {
+    let (mark, units) = bytes.as_chunks().0.split_first()?;
+    let read = [u16::from_le_bytes, u16::from_be_bytes];
+    let read = read.into_iter().find(|read| read(*mark) == 0xfeff)?;
+    let units: Vec<_> = units.iter().copied().map(read).collect();
+    Some(String::from_utf16_lossy(&units))
 }
 
 /// Text in any one-byte encoding has hardly any control characters.

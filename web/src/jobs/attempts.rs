@@ -152,7 +152,11 @@ impl Attempt {
             started_ms: report.started_ms,
             finished_ms: report.finished_ms,
             elapsed_ms: took_ms(report),
-            percent: (report.fraction * 100.0) as u8,
+            // A task that has read all its input may still have most of its work to do.
+            percent: match report.state {
+                AttemptState::Succeeded => 100,
+                _ => u8::min((report.fraction * 100.0) as u8, 99),
+            },
             input: split.map(|split| split.description.clone()),
             input_records: report.input_records,
             input_bytes: report.input_bytes,
