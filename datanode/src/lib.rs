@@ -2,7 +2,7 @@
 //!
 //! It promises that:
 //!
-//! - a block's last packet is acknowledged only once the replica and its name are on disk;
+//! - a block's last packet is acknowledged only once the replica would survive a power cut;
 //! - bytes that fail their checksum are never stored;
 //! - a replica goes only when the namenode says so, or a newer version of its block takes its place;
 //! - nobody reads or writes a block without a token from the namenode;

@@ -107,6 +107,9 @@ fn open_writer<'a>(
             node.store.create(id, new_stamp, checksum)
         }
         Stage::Append | Stage::AppendRecovery | Stage::StreamingRecovery | Stage::CloseRecovery => {
+            if op.pipeline_size == 1 && matches!(stage, Stage::Append | Stage::AppendRecovery) {
+                node.store.verify_for_append(op.header.base.block.block())?;
+            }
             let lengths = op.min_bytes_rcvd..=op.max_bytes_rcvd;
             node.store.reopen(id, stamp..=new_stamp, lengths)
         }

@@ -1,8 +1,11 @@
 //! Replicas that rot, shrink, vanish or come from elsewhere.
 
 use std::fs;
-use std::os::unix::fs::FileExt;
+use std::io::Write;
+use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
+
+use client::fs::FileSystem;
 
 use crate::common::{Cluster, wait_until};
 use crate::{
@@ -72,22 +75,88 @@ fn the_scrubber_finds_rot_that_nobody_reads() {
         let file = replica_files(&holder, &block).remove(0);
         let intact = fs::read(&file).unwrap();
         flip(&file, 590_000);
-        (holder, file, intact)
+        (file, intact)
     });
     wait_until("the rotten replica is replaced", || {
-        fs::read(&twice.1).is_ok_and(|bytes| bytes == twice.2)
+        fs::read(&twice.0).is_ok_and(|bytes| bytes == twice.1)
     });
     wait_until("the only replica is marked", || {
         last_block(&hdfs, "/once").corrupt
     });
 
-    // The mark outlives the datanode, with no help from another round.
-    once.0.kill();
+    // The mark outlives every daemon, with no help from another round.
+    cluster.howdah(["stop"]).ok();
     cluster
         .howdah(["start", "-D", "dfs.datanode.scan.period.hours=-1"])
         .ok();
     assert!(last_block(&hdfs, "/once").corrupt);
-    assert!(once.1.exists());
+    assert!(once.0.exists());
+
+    // It goes when the replica reads well again.
+    flip(&once.0, 590_000);
+    cluster.howdah(["stop"]).ok();
+    cluster
+        .howdah(["start", "-D", "dfs.datanode.scan.period.hours=0.0001"])
+        .ok();
+    wait_until("it is cleared", || !last_block(&hdfs, "/once").corrupt);
+    assert_eq!(fs::read_dir(once.0.parent().unwrap()).unwrap().count(), 2);
+}
+
+#[test]
+fn the_scrubber_goes_on_from_where_it_was_and_takes_a_bad_sector_for_rot() {
+    let cluster = Cluster::start(1, &[]);
+    let (hdfs, datanode) = (connect(&cluster), datanode(&cluster, "node1"));
+    let blocks = ["/before", "/after"].map(|path| {
+        write(&hdfs, path, b"content");
+        last_block(&hdfs, path)
+    });
+    cluster.howdah(["stop"]).ok();
+    for block in &blocks {
+        // Reading the start of this file fails as a bad sector does, with EIO.
+        let file = replica_files(&datanode, block).remove(0);
+        fs::remove_file(&file).unwrap();
+        symlink("/proc/self/mem", file).unwrap();
+    }
+    let (place, began) = (datanode.dir.join("scrubbed"), protocol::now_ms());
+    fs::write(&place, format!("1\n{began}\n{}\n", blocks[1].b.block_id)).unwrap();
+    cluster.howdah(["start"]).ok();
+    wait_until("the round is over", || {
+        fs::read_to_string(&place).unwrap() == format!("1\n{began}\n{}\n", u64::MAX)
+    });
+    wait_until("it is marked", || last_block(&hdfs, "/after").corrupt);
+    assert!(!last_block(&hdfs, "/before").corrupt);
+}
+
+#[test]
+fn rot_that_nobody_has_seen_costs_no_good_replica() {
+    let cluster = Cluster::start(2, &["dfs.datanode.scan.period.hours=-1"]);
+    let (hdfs, content) = (connect(&cluster), noise(100_000));
+    let [node1, node2] = ["node1", "node2"].map(|name| datanode(&cluster, name));
+    let paths = ["/0", "/1", "/2", "/3", "/4", "/5", "/6", "/appended"];
+    for path in paths {
+        write(&hdfs, path, &content);
+        wait_until("both have reported", || {
+            last_block(&hdfs, path).locs.len() == 2
+        });
+        flip(&replica_files(&node1, &last_block(&hdfs, path))[0], 50_000);
+    }
+    for path in &paths[..7] {
+        hdfs.set_replication(path, 1).unwrap();
+        let block = last_block(&hdfs, path);
+        wait_until("the rotten one goes", || {
+            replica_files(&node1, &block).is_empty()
+        });
+    }
+
+    // An append would leave the rotten replica as the only one with the new stamp.
+    node2.kill();
+    let mut writer = hdfs.append("/appended").unwrap();
+    writer.write_all(b"more").unwrap();
+    writer.close().unwrap_err();
+    cluster.howdah(["start"]).ok();
+    for path in paths {
+        assert_holds(&hdfs, path, &content);
+    }
 }
 
 #[test]

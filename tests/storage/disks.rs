@@ -152,27 +152,19 @@ fn a_disk_that_is_not_mounted_is_not_written_and_loses_nothing() {
     fs::create_dir(&disks[0]).unwrap();
     cluster.howdah(["start"]).ok();
 
-    let is_closed = |path: &str| {
+    let recover = |path: &str| {
         let call = RecoverLease {
             src: path.to_owned(),
             client_name: "other".to_owned(),
         };
-        hdfs.call(&call).unwrap().result
+        hdfs.call(&call).map(|closed| closed.result)
     };
-    // The namenode holds this call while it hopes to close the file.
-    let address = cluster.status().fs;
-    let recovering = std::thread::spawn({
-        let (hdfs, src) = (
-            crate::connect_to(&address, &cluster.settings()),
-            "/1".to_owned(),
-        );
-        move || {
-            hdfs.call(&RecoverLease {
-                src,
-                client_name: "other".to_owned(),
-            })
-        }
-    });
+    assert!(
+        recover("/1")
+            .unwrap_err()
+            .message()
+            .contains("cannot be closed")
+    );
     write(&hdfs, "/new", &noise(MIB));
     expect(&hdfs, &[(Failed, 0), (Healthy, 8)]);
     assert!(
@@ -186,9 +178,8 @@ fn a_disk_that_is_not_mounted_is_not_written_and_loses_nothing() {
     fs::remove_dir(&disks[0]).expect("nothing was written in its place");
     symlink(device.path(), &disks[0]).unwrap();
     expect(&hdfs, &[(Healthy, 2), (Healthy, 8)]);
-    recovering.join().unwrap().unwrap();
     for (path, _) in open {
-        wait_until("it is recovered", || is_closed(path));
+        wait_until("it is recovered", || recover(path) == Ok(true));
         assert_holds(&hdfs, path, b"synced");
     }
 

@@ -5,15 +5,16 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::Mutex;
 use protocol::datanode_calls::{Replica, ReplicaState};
 use protocol::disk::{DirLock, create_private_dir};
 use protocol::{Context, Error, Result, replica};
 use tracing::warn;
 
 use super::identity::Identity;
+use super::log::Log;
+use super::shared_sync::SharedSync;
 use super::{DiskId, Entry};
 
 /// Before a replica's name, it names an empty file which says that the replica is corrupt.
@@ -31,10 +32,8 @@ pub struct Directory {
     place: (u64, u64),
     /// Whether something has failed since the disk was last checked.
     is_in_doubt: AtomicBool,
-    /// How many syncs have been asked for.
-    asked: AtomicU64,
-    /// How many of those are done. Held while syncing.
-    done: Mutex<u64>,
+    sync: SharedSync,
+    pub log: Log,
     _lock: DirLock,
 }
 
@@ -46,12 +45,12 @@ impl Directory {
         let metadata = handle.metadata()?;
         Ok(Self {
             disk,
+            log: Log::open(path.clone())?,
             path,
             handle,
             place: (metadata.dev(), metadata.ino()),
             is_in_doubt: AtomicBool::new(false),
-            asked: AtomicU64::new(0),
-            done: Mutex::new(0),
+            sync: SharedSync::default(),
             _lock: lock,
         })
     }
@@ -136,14 +135,9 @@ impl Directory {
 
     /// Makes the names so far durable. Callers that queue behind one sync share the next.
     pub fn sync(&self) -> io::Result<()> {
-        let ticket = self.asked.fetch_add(1, Ordering::SeqCst);
-        let mut done = self.done.lock();
-        if *done <= ticket {
-            let asked = self.asked.load(Ordering::SeqCst);
-            self.handle.sync_all().inspect_err(|_| self.doubt())?;
-            *done = asked;
-        }
-        Ok(())
+        self.sync
+            .run(|| self.handle.sync_all())
+            .inspect_err(|_| self.doubt())
     }
 
     /// Has the disk checked soon.

@@ -162,6 +162,15 @@ impl Store {
             }
             thread::sleep(due.saturating_duration_since(Instant::now()));
             let state = disk.state.read().clone();
+            if let State::Writable(directory) = &state
+                && let Err(error) = directory.log.retire()
+            {
+                warn!(
+                    "cannot sync the replicas on {}: {error}",
+                    disk.path.display()
+                );
+                directory.doubt();
+            }
             match state {
                 State::Writable(directory)
                     if !directory.take_doubt() && directory.is_in_place() => {}

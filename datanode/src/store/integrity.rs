@@ -1,6 +1,7 @@
 //! Whether replicas still pass their checksums.
 
 use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
 
 use protocol::datanode_calls::{Block, Change, Replica, ReplicaState};
 use protocol::replica::ReplicaFile;
@@ -9,7 +10,23 @@ use protocol::{Error, ErrorKind, Result};
 
 use super::{DiskId, Entry, Store, not_found};
 
+/// So that a run of small appends does not read the whole block for each.
+const TRUSTED_FOR: Duration = Duration::from_secs(60);
+const MAX_TRUSTED: usize = 1024;
+
 impl Store {
+    /// Verifies a replica that alone is to get a new stamp, after which no other can mend it.
+    pub fn verify_for_append(&self, block: Block) -> Result<()> {
+        let is_trusted = |&(id, at): &(u64, Instant)| id == block.id && at.elapsed() < TRUSTED_FOR;
+        if !self.appended.lock().iter().any(is_trusted) {
+            self.verify(block, |_| {})?;
+            let mut appended = self.appended.lock();
+            appended.truncate(MAX_TRUSTED);
+            appended.push_front((block.id, Instant::now()));
+        }
+        Ok(())
+    }
+
     /// Reads a replica through, and marks it or clears its mark. `pace` is told of each read first.
     pub fn verify(&self, block: Block, pace: impl FnMut(usize)) -> Result<Replica> {
         let (replica, file) = self.open_reader(block)?;

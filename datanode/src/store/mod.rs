@@ -18,7 +18,9 @@ mod directory;
 mod disks;
 mod identity;
 mod integrity;
+mod log;
 mod mounts;
+mod shared_sync;
 mod survey;
 mod writer;
 
@@ -28,10 +30,12 @@ pub use identity::is_disk;
 pub use survey::Survey;
 pub use writer::Writer;
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 use protocol::checksum::Checksum;
@@ -56,6 +60,8 @@ pub struct Store {
     /// What replicas must leave free on each disk, if a setting says.
     reserved_bytes: Option<u64>,
     catalog: Catalog,
+    /// The blocks that were last verified for an append, and when.
+    appended: Mutex<VecDeque<(u64, Instant)>>,
     locks: Box<[Mutex<()>]>,
 }
 
@@ -73,6 +79,7 @@ impl Store {
             next_disk: AtomicUsize::new(0),
             reserved_bytes,
             catalog: Catalog::default(),
+            appended: Mutex::default(),
             locks: (0..LOCKS).map(|_| Mutex::new(())).collect(),
         };
         for (id, found) in (0..=DiskId::MAX).zip(found) {
@@ -163,6 +170,8 @@ impl Store {
         }
         let mut file = self.open_file(old, true)?;
         let directory = self.directory_of(old)?;
+        // So far its bytes may be durable only in the log, under the name that it now gives up.
+        file.sync()?;
         file.truncate(length)?;
         let replica = being_written(Block {
             stamp: new_stamp,
@@ -217,6 +226,7 @@ impl Store {
             ..old
         };
         if old.state == ReplicaState::Finalized {
+            file.sync()?;
             directory.rename(old, open)?;
             self.catalog.put(Entry {
                 replica: open,
@@ -250,9 +260,12 @@ impl Store {
             block,
             state: ReplicaState::Finalized,
         };
-        file.sync().inspect_err(|_| directory.doubt())?;
+        let logged = directory.log.record(file.file(), block);
+        if logged.is_none() {
+            file.sync().inspect_err(|_| directory.doubt())?;
+        }
         directory.rename(open, finalized)?;
-        let synced = directory.sync();
+        let synced = logged.map_or_else(|| directory.sync(), |_| Ok(()));
         self.catalog
             .put(Entry::at_rest(finalized, directory.disk))?;
         synced?;

@@ -19,6 +19,23 @@ pub fn start_write_back(file: &File, range: Range<u64>) {
     unsafe { libc::sync_file_range(file.as_raw_fd(), offset, bytes, libc::SYNC_FILE_RANGE_WRITE) };
 }
 
+/// Writes out every file of the file system that holds `file`, or says that it cannot be trusted to:
+/// for FUSE and others, the call succeeds without reaching the disk.
+pub fn sync_file_system(file: &File) -> io::Result<bool> {
+    let trusted = [
+        libc::EXT4_SUPER_MAGIC,
+        libc::XFS_SUPER_MAGIC,
+        libc::BTRFS_SUPER_MAGIC,
+    ];
+    let kind = rustix::fs::fstatfs(file)?.f_type as u32;
+    if !trusted.map(|magic| magic as u32).contains(&kind) {
+        return Ok(false);
+    }
+    rustix::fs::syncfs(file)?;
+    // Without a journal, ext4 writes its last blocks after it has flushed the disk's cache.
+    file.sync_all().map(|()| true)
+}
+
 /// Sends `range` of `file` straight from the page cache.
 pub fn send_file(socket: &TcpStream, file: &File, mut range: Range<u64>) -> io::Result<()> {
     while !range.is_empty() {

@@ -8,7 +8,7 @@ mod process;
 mod process_tree;
 mod socket_owner;
 
-pub use file_io::{send_file, start_write_back};
+pub use file_io::{send_file, start_write_back, sync_file_system};
 pub use memory::release_free_memory;
 pub use mount::mount_point;
 pub use pipe::grow_pipe;
