@@ -103,6 +103,10 @@ impl<T> Table<T> {
         self.iter_from(0)
     }
 
+    pub fn page_numbers(&self) -> impl Iterator<Item = u64> {
+        self.pages.keys().copied()
+    }
+
     pub fn page(&self, number: u64) -> Option<&Page<T>> {
         self.pages.get(&number)
     }

@@ -91,3 +91,20 @@ fn a_restore_that_is_refused_changes_nothing() {
     cluster.howdah(["start"]).ok();
     assert_eq!(cluster.cat("/f"), b"kept");
 }
+
+#[test]
+fn the_namenode_serves_on_while_checkpoints_fail() {
+    let cluster = Cluster::start(1, &[]);
+    let obstacle = cluster.daemons("namenode")[0].dir.join("export.new");
+    fs::create_dir(&obstacle).unwrap();
+    for path in ["/a", "/b"] {
+        cluster
+            .howdah(["dfsadmin", "-fetchImage", "backup"])
+            .fails("export.new");
+        cluster.put(path, "kept");
+    }
+    fs::remove_dir(obstacle).unwrap();
+    cluster.howdah(["dfsadmin", "-fetchImage", "backup"]).ok();
+    cluster.restart();
+    assert_eq!(cluster.cat("/?"), b"keptkept");
+}

@@ -75,6 +75,10 @@ impl Children {
         }
     }
 
+    pub fn last(&self) -> Option<InodeId> {
+        self.runs.last()?.last().copied()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = InodeId> {
         self.iter_from(Position::default())
     }

@@ -4,7 +4,7 @@ use protocol::datanode_calls::Block;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attributes, BlockId, BlockRecord, Children, Content, File, Inode, InodeId, Key, NameId,
+    Attributes, BlockId, BlockRecord, Children, Content, File, Inode, InodeId, Key, LIMBO, NameId,
     Namespace, NodeId, ROOT, Standing, Writer,
 };
 
@@ -42,6 +42,13 @@ pub enum Edit {
     },
     IssueStamp(u64),
     SetStanding(NodeId, Standing),
+    /// Moves a subtree, in which no file is open, to [`LIMBO`].
+    Discard {
+        id: InodeId,
+        now_ms: u64,
+    },
+    /// Removes up to this many inodes from there, from the leaves up.
+    Reap(usize),
 }
 
 impl Namespace {
@@ -56,6 +63,8 @@ impl Namespace {
             Edit::AddDatanode(ref uuid) => self.header.datanodes.push(uuid.clone()),
             Edit::Add(id, ref inode) => self.add(id, inode),
             Edit::Remove { id, now_ms } => return self.remove(id, now_ms),
+            Edit::Discard { id, now_ms } => self.discard(id, now_ms),
+            Edit::Reap(count) => return self.reap(count),
             Edit::Move {
                 id,
                 parent,
@@ -143,6 +152,40 @@ impl Namespace {
         for &id in &dropped {
             self.changed.insert(Key::of_block(id));
             self.blocks.remove(id);
+        }
+        dropped
+    }
+
+    fn discard(&mut self, id: InodeId, now_ms: u64) {
+        if !self.has_limbo() {
+            let limbo = Inode {
+                parent: LIMBO,
+                name: "".into(),
+                attributes: self.inodes[ROOT].attributes,
+                content: Content::Directory(Children::default()),
+            };
+            self.inodes.insert(LIMBO, limbo);
+        }
+        self.unlink(id, now_ms);
+        let inode = self.inode_mut(id);
+        (inode.parent, inode.name) = (LIMBO, id.to_string().into());
+        self.link(id, now_ms);
+    }
+
+    fn reap(&mut self, count: usize) -> Vec<BlockId> {
+        let (mut at, mut dropped) = (LIMBO, Vec::new());
+        for _ in 0..count {
+            while let Some(child) = self.inodes[at].children().and_then(Children::last) {
+                at = child;
+            }
+            if at == LIMBO {
+                self.changed.insert(Key::of_inode(LIMBO));
+                self.inodes.remove(LIMBO);
+                break;
+            }
+            let parent = self.inodes[at].parent;
+            dropped.extend(self.remove(at, 0));
+            at = parent;
         }
         dropped
     }

@@ -19,6 +19,8 @@ pub type NameId = u32;
 
 /// The root directory, under the id it has in HDFS.
 pub const ROOT: InodeId = 16385;
+/// A second root, which no caller can reach. It holds large deleted trees until they are taken apart.
+pub const LIMBO: InodeId = ROOT - 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inode {

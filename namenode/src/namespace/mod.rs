@@ -19,8 +19,8 @@ pub use children::Children;
 use children::Position;
 pub use edit::Edit;
 pub use inode::{
-    Attributes, BlockId, BlockRecord, Content, File, Holder, Inode, InodeId, NameId, NodeId, ROOT,
-    Writer,
+    Attributes, BlockId, BlockRecord, Content, File, Holder, Inode, InodeId, LIMBO, NameId, NodeId,
+    ROOT, Writer,
 };
 pub use records::{Key, Loader, Record};
 
@@ -49,7 +49,6 @@ struct Header {
     issued: Vec<Range<BlockId>>,
     last_inode: InodeId,
     last_stamp: u64,
-    #[serde(default)]
     standings: BTreeMap<NodeId, Standing>,
 }
 
@@ -99,8 +98,15 @@ impl Namespace {
 }
 
 impl Namespace {
+    /// An inode, unless it has been deleted.
     pub(crate) fn get(&self, id: InodeId) -> Option<&Inode> {
-        self.inodes.get(id)
+        let inode = self.inodes.get(id)?;
+        (!self.has_limbo() || self.ancestry(id).last() == Some(ROOT)).then_some(inode)
+    }
+
+    /// Whether deleted trees are yet to be taken apart.
+    pub(crate) fn has_limbo(&self) -> bool {
+        self.inodes.get(LIMBO).is_some()
     }
 
     pub(crate) fn inode(&self, id: InodeId) -> &Inode {
@@ -133,7 +139,7 @@ impl Namespace {
 
     /// `id`, its parent, and so on up to the root.
     pub(crate) fn ancestry(&self, id: InodeId) -> impl Iterator<Item = InodeId> {
-        std::iter::successors(Some(id), |&id| (id != ROOT).then(|| self.inodes[id].parent))
+        std::iter::successors(Some(id), |&id| (id > ROOT).then(|| self.inodes[id].parent))
     }
 
     /// `id` and all beneath it. It does not recurse, because renames can build any depth.

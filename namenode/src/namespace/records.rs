@@ -47,6 +47,19 @@ impl Key {
 }
 
 impl Namespace {
+    pub(crate) fn take_all_records(&mut self) -> Vec<Record> {
+        let inodes = self
+            .inodes
+            .page_numbers()
+            .map(|page| Key::new(INODES, page));
+        let blocks = self
+            .blocks
+            .page_numbers()
+            .map(|page| Key::new(BLOCKS, page));
+        self.changed.extend(inodes.chain(blocks));
+        self.take_changed_records()
+    }
+
     /// The records that have changed since this was last called.
     pub(crate) fn take_changed_records(&mut self) -> Vec<Record> {
         self.changed.insert(Key::new(HEADER, 0));
@@ -78,7 +91,7 @@ impl Loader {
     }
 
     pub fn finish(mut self) -> Result<Namespace> {
-        if self.0.get(ROOT).is_none() {
+        if self.0.inodes.get(ROOT).is_none() {
             return Err(Error::corrupt("the root directory is missing"));
         }
         self.link_inodes()?;
@@ -92,7 +105,7 @@ impl Loader {
             inodes, open_files, ..
         } = &mut self.0;
         let mut families = BTreeMap::<InodeId, Vec<InodeId>>::new();
-        for (id, inode) in inodes.iter().filter(|&(id, _)| id != ROOT) {
+        for (id, inode) in inodes.iter().filter(|&(id, _)| id > ROOT) {
             families.entry(inode.parent).or_default().push(id);
             if inode.file().is_some_and(|file| file.writer.is_some()) {
                 open_files.insert(id);

@@ -21,6 +21,8 @@ const TICK: Duration = Duration::from_millis(250);
 const HOLD: Duration = Duration::from_secs(20);
 /// How long changes gather before they go to sled, where a page is then written once for them all.
 const CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
+/// After each failure the delay doubles, up to this.
+const MAX_CHECKPOINT_DELAY: Duration = Duration::from_secs(300);
 
 /// Asks for an export, and is answered with its file.
 pub type ExportRequest = oneshot::Sender<Result<File>>;
@@ -137,11 +139,11 @@ impl Shared {
         mut snapshots: Snapshots,
         mut exports: mpsc::Receiver<ExportRequest>,
     ) -> Result<()> {
-        let mut unsaved = 0;
+        let (mut unsaved, mut delay) = (0, CHECKPOINT_DELAY);
         loop {
             let due = async {
                 self.until_durable(unsaved).await;
-                tokio::time::sleep(CHECKPOINT_DELAY).await;
+                tokio::time::sleep(delay).await;
             };
             let request = tokio::select! {
                 () = due => None,
@@ -149,23 +151,32 @@ impl Shared {
             };
             let (checkpoint, txid) = {
                 let state = &mut *self.state.lock();
-                (
-                    Checkpoint::take(&mut state.namenode, state.txid),
-                    state.txid,
-                )
+                let take = match snapshots.is_broken() {
+                    true => Checkpoint::take_whole,
+                    false => Checkpoint::take,
+                };
+                (take(&mut state.namenode, state.txid), state.txid)
             };
             self.until_durable(txid).await;
-            let save = move || -> Result<_> {
-                snapshots.save(checkpoint)?;
-                if let Some(request) = request {
-                    drop(request.send(snapshots.fresh_export()));
+            let save = move || {
+                let saved = snapshots.save(checkpoint);
+                if let Err(error) = &saved {
+                    tracing::warn!(
+                        "the journal has every change, but a checkpoint failed: {error}"
+                    );
                 }
-                Ok(snapshots)
+                if let Some(request) = request {
+                    drop(request.send(saved.and_then(|()| snapshots.fresh_export())));
+                }
+                snapshots
             };
             snapshots = tokio::task::spawn_blocking(save)
                 .await
-                .map_err(Error::other)??;
-            unsaved = txid + 1;
+                .map_err(Error::other)?;
+            (unsaved, delay) = match snapshots.is_broken() {
+                true => (txid, MAX_CHECKPOINT_DELAY.min(delay * 2)),
+                false => (txid + 1, CHECKPOINT_DELAY),
+            };
         }
     }
 

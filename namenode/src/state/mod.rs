@@ -41,6 +41,8 @@ use crate::namespace::{BlockId, Edit, InodeId, NameId, Namespace, Record};
 /// How many blocks repair looks at after a call, which must stay quick, and after a tick.
 const REPAIRS_PER_CALL: usize = 64;
 const REPAIRS_PER_TICK: usize = 50_000;
+/// How many inodes a call or a tick removes, so that no other call waits long.
+const REMOVALS_AT_ONCE: usize = 10_000;
 
 /// The namespace, its leases, and the replicas of its blocks.
 pub struct Namenode {
@@ -181,6 +183,9 @@ impl Namenode {
         if !self.is_in_safe_mode {
             self.expire_leases();
             self.pursue_recoveries();
+            if self.namespace.has_limbo() {
+                self.edit(Edit::Reap(REMOVALS_AT_ONCE));
+            }
         }
         self.blocks.handle_timeouts(self.now.uptime_ms);
         self.repair(REPAIRS_PER_TICK);
@@ -202,6 +207,10 @@ impl Namenode {
 
     pub(crate) fn take_changed_records(&mut self) -> Vec<Record> {
         self.namespace.take_changed_records()
+    }
+
+    pub(crate) fn take_all_records(&mut self) -> Vec<Record> {
+        self.namespace.take_all_records()
     }
 
     fn edit(&mut self, edit: Edit) {

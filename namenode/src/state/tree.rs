@@ -5,7 +5,7 @@ use protocol::{Error, ErrorKind, Result};
 
 use super::paths::{Walk, names, parent_path};
 use super::permissions::{READ, WRITE, mode_of};
-use super::{Namenode, Origin, User, already_exists, not_found};
+use super::{Namenode, Origin, REMOVALS_AT_ONCE, User, already_exists, not_found};
 use crate::config::MAX_BLOCKS_PER_FILE;
 use crate::namespace::{Attributes, Children, Content, Edit, Inode, InodeId, NameId, ROOT};
 
@@ -266,11 +266,18 @@ impl Namenode {
         id
     }
 
+    /// A large tree is gone at once for callers, and is taken apart over the next ticks.
     pub(super) fn remove(&mut self, id: InodeId) {
-        self.edit(Edit::Remove {
-            id,
-            now_ms: self.now.unix_ms,
-        });
+        let now_ms = self.now.unix_ms;
+        if self.namespace.subtree(id).nth(REMOVALS_AT_ONCE).is_none() {
+            return self.edit(Edit::Remove { id, now_ms });
+        }
+        let open = self.namespace.open_files().map(|(file, _)| file);
+        let open: Vec<_> = open.filter(|&file| self.is_within(file, id)).collect();
+        for id in open {
+            self.edit(Edit::Remove { id, now_ms });
+        }
+        self.edit(Edit::Discard { id, now_ms });
     }
 
     fn move_to(&mut self, id: InodeId, parent: InodeId, name: Box<str>) {

@@ -49,7 +49,9 @@ pub fn write<V: AsRef<[u8]>>(
         file.get_ref().sync_all()?;
         Ok(fs::rename(&unfinished, dir.join(NAME))?)
     };
-    write().context(|| format!("cannot write {}", unfinished.display()))?;
+    // What it had written may be what filled the disk.
+    let written = write().inspect_err(|_| drop(fs::remove_file(&unfinished)));
+    written.context(|| format!("cannot write {}", unfinished.display()))?;
     sync_dir(dir)
 }
 

@@ -38,7 +38,6 @@ pub struct Journal {
 
 struct Segment {
     file: File,
-    version: u8,
     marker: [u8; 8],
     end: u64,
     reserved: u64,
@@ -47,8 +46,7 @@ struct Segment {
 impl Journal {
     /// Makes transactions durable, with one sync.
     pub fn append(&mut self, transactions: &[Transaction]) -> Result<()> {
-        // An earlier release must find new edits under a new version, or it would call them damage.
-        if self.segment.end >= SEGMENT_BYTES || self.segment.version < VERSION {
+        if self.segment.end >= SEGMENT_BYTES {
             self.segment = Segment::create(&self.dir, self.cluster, self.txid + 1)?;
         }
         let appended = self.segment.append(transactions);
@@ -151,7 +149,6 @@ impl Segment {
         let file = File::options().write(true).open(path)?;
         Ok(Self {
             file,
-            version: VERSION,
             marker,
             end: HEADER_BYTES as u64,
             reserved: 0,
@@ -186,7 +183,6 @@ impl Segment {
         let file = File::options().write(true).open(path)?;
         Ok(Self {
             file,
-            version: bytes[0],
             marker,
             end,
             reserved: 0,

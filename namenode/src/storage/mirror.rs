@@ -5,7 +5,7 @@
 
 use std::panic::catch_unwind;
 use std::path::Path;
-use std::{fs, iter};
+use std::{fs, iter, mem};
 
 use foldhash::HashMap;
 use protocol::{Context, Error, Result};
@@ -87,6 +87,12 @@ impl Mirror {
         self.db.apply_batch(batch).map_err(failed)?;
         self.db.flush().map_err(failed)?;
         keys.iter().try_for_each(|key| release(&self.db, &key.0))
+    }
+
+    /// Leaks it. After a failed write, dropping it would hang while holding a lock that every sled
+    /// in the process needs.
+    pub fn abandon(self) {
+        mem::forget(self.db);
     }
 
     pub fn txid(&self) -> u64 {

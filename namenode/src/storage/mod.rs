@@ -8,12 +8,14 @@
 //!
 //! A start reads sled and replays the journal's tail. Sled does not survive a power cut, so it is
 //! only trusted once it adds up; otherwise it is built again from the export and the whole journal.
+//! If it fails while the namenode serves, it is built again from memory.
 
 mod export;
 mod journal;
 mod mirror;
 
 use std::fs::{self, File};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use protocol::disk::{DirLock, create_private_dir, sync_dir};
@@ -25,7 +27,7 @@ use mirror::Mirror;
 use crate::namespace::{Loader, Namespace, Record};
 use crate::{Image, Namenode};
 
-/// The first byte of every stored file and record. Version 2 added the standing of datanodes.
+/// The first byte of every stored file and record. No release has had version 1.
 pub(crate) const VERSION: u8 = 2;
 
 /// How many transactions before the export stay in the journal. A start reads as many for their
@@ -47,7 +49,8 @@ pub struct Storage {
 /// The two copies of the whole namespace.
 pub struct Snapshots {
     dir: PathBuf,
-    mirror: Mirror,
+    /// `None` after a failure, until a whole checkpoint has built it again.
+    mirror: Option<Mirror>,
     _lock: DirLock,
 }
 
@@ -55,6 +58,7 @@ pub struct Snapshots {
 pub struct Checkpoint {
     records: Vec<Record>,
     txid: u64,
+    is_whole: bool,
 }
 
 impl Storage {
@@ -106,9 +110,9 @@ impl Storage {
                 }
             },
         )?;
-        let snapshots = Snapshots {
+        let mut snapshots = Snapshots {
             dir: dir.to_owned(),
-            mirror,
+            mirror: Some(mirror),
             _lock: lock,
         };
         // Without this, sled would be the only copy of what the journal lacks.
@@ -146,6 +150,16 @@ impl Checkpoint {
         Self {
             records: namenode.take_changed_records(),
             txid,
+            is_whole: false,
+        }
+    }
+
+    /// Takes every record, changed or not.
+    pub fn take_whole(namenode: &mut Namenode, txid: u64) -> Self {
+        Self {
+            records: namenode.take_all_records(),
+            txid,
+            is_whole: true,
         }
     }
 }
@@ -153,7 +167,10 @@ impl Checkpoint {
 impl Snapshots {
     /// Applies a checkpoint whose transactions are durable, and exports if that is due.
     pub fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {
-        self.mirror.apply(checkpoint.records, checkpoint.txid)?;
+        if checkpoint.is_whole {
+            return self.replace(checkpoint);
+        }
+        self.with_mirror(|mirror, _| mirror.apply(checkpoint.records, checkpoint.txid))?;
         let export_bytes = self
             .dir
             .join(export::NAME)
@@ -165,25 +182,65 @@ impl Snapshots {
         Ok(())
     }
 
+    /// Whether the last attempt failed, so that only a whole checkpoint can be saved.
+    pub fn is_broken(&self) -> bool {
+        self.mirror.is_none()
+    }
+
     /// Writes an export, and opens it.
-    pub(crate) fn fresh_export(&self) -> Result<File> {
+    pub(crate) fn fresh_export(&mut self) -> Result<File> {
         self.export()?;
         Ok(File::open(self.dir.join(export::NAME))?)
     }
 
     /// Writes an export from sled, so that calls need not wait, and trims the journal back to it.
-    pub fn export(&self) -> Result<()> {
-        let txid = self.mirror.txid();
-        export::write(&self.dir, txid, self.mirror.records())?;
+    pub fn export(&mut self) -> Result<()> {
+        let txid = self.with_mirror(|mirror, dir| {
+            export::write(dir, mirror.txid(), mirror.records()).map(|()| mirror.txid())
+        })?;
+        self.trim(txid)
+    }
+
+    /// The export comes first, so that there is always one whole copy.
+    fn replace(&mut self, Checkpoint { records, txid, .. }: Checkpoint) -> Result<()> {
+        self.mirror = None;
+        let records = || {
+            records
+                .iter()
+                .filter_map(|(key, value)| Some((*key, value.as_ref()?)))
+        };
+        export::write(&self.dir, txid, records().map(Ok))?;
+        self.trim(txid)?;
+        self.mirror = Some(Mirror::create(&self.dir.join("sled"))?);
+        self.with_mirror(|mirror, _| {
+            records().try_for_each(|(key, value)| mirror.restore(key, value))?;
+            mirror.apply(Vec::new(), txid)
+        })
+    }
+
+    fn trim(&self, txid: u64) -> Result<()> {
         journal::trim(&self.dir.join("journal"), txid.saturating_sub(RECALLED))
+    }
+
+    /// A mirror that fails or panics is given up, since it may now lack changes.
+    fn with_mirror<T>(&mut self, work: impl FnOnce(&mut Mirror, &Path) -> Result<T>) -> Result<T> {
+        let mirror = self.mirror.take();
+        let mut mirror = mirror.ok_or_else(|| Error::other("sled is yet to be rebuilt"))?;
+        let done = catch_unwind(AssertUnwindSafe(|| work(&mut mirror, &self.dir)));
+        let done = done.unwrap_or_else(|_| Err(Error::corrupt("sled panicked")));
+        match done {
+            Ok(_) => self.mirror = Some(mirror),
+            Err(_) => mirror.abandon(),
+        }
+        done
     }
 }
 
 /// What follows the version byte, unless that is a later release's.
 pub(crate) fn check_version(bytes: &[u8]) -> Result<&[u8]> {
     match bytes {
-        [1..=VERSION, rest @ ..] => Ok(rest),
-        [] | [0, ..] => Err(Error::corrupt("it has no version")),
+        [VERSION, rest @ ..] => Ok(rest),
+        [] | [..VERSION, ..] => Err(Error::corrupt("it has no known version")),
         [newer, ..] => Err(Error::new(
             ErrorKind::Unsupported,
             format!(
@@ -198,9 +255,14 @@ fn rebuild(export: &Path, sled_dir: &Path) -> Result<(Mirror, Namespace, u64)> {
     // The old sled stays until the export has proved whole, in case it is all there is.
     let namespace = load(export).context(what)?;
     let mut mirror = Mirror::create(sled_dir)?;
-    let txid = export::read(export, |key, value| mirror.restore(key, value)).context(what)?;
-    mirror.apply(Vec::new(), txid)?;
-    Ok((mirror, namespace, txid))
+    let restored = export::read(export, |key, value| mirror.restore(key, value));
+    match restored.and_then(|txid| mirror.apply(Vec::new(), txid).map(|()| txid)) {
+        Ok(txid) => Ok((mirror, namespace, txid)),
+        Err(error) => {
+            mirror.abandon();
+            Err(error).context(|| format!("cannot rebuild {}", sled_dir.display()))
+        }
+    }
 }
 
 fn load(export: &Path) -> Result<Namespace> {

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use crate::cluster::{Cluster, assert_fails, create, format, user};
 use crate::datanode::Node;
 use crate::simulation::Simulation;
+use crate::writer::Writer;
 
 fn open(dir: &Path) -> Result<Storage> {
     Storage::open(dir, || Ok(format()))
@@ -215,14 +216,14 @@ fn a_later_releases_files_are_refused_by_name() {
     assert_fails(open(whole.path()), Unsupported, "format version 3");
 }
 
-/// `version1/` is what the first release wrote for these calls. It must open in every later one.
+/// `version2/` is what the first release wrote for these calls. It must open in every later one.
 #[test]
 fn the_first_releases_files_still_open() {
     let mut cluster = Cluster::start(2);
     cluster.put("/d/a", 2, b"in the export");
     cluster.put("/d/b", 1, b"and more");
     cluster.truncate("/d/a", 10).unwrap();
-    let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/namenode/version1");
+    let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/namenode/version2");
     cluster.nodes.push(Node::new(2));
     cluster.settle();
     cluster.user = user("alice", &["supergroup"]);
@@ -236,21 +237,70 @@ fn the_first_releases_files_still_open() {
     cluster.call(Namenode::concat, &call).unwrap();
     cluster.rename("/d/b", "/b", false).unwrap();
     cluster.set_replication("/b", 3).unwrap();
-    let dir = copy(&golden);
-    let mut storage = open(dir.path()).unwrap();
-    assert!(cluster.namenode.matches(&storage.image));
-
-    cluster.restart_from(storage.image.clone());
-    cluster.nodes[2].kill();
-    cluster.wait(310);
-    sync(&mut storage, &mut cluster);
-    let versions = segments(dir.path())
-        .into_iter()
-        .map(|path| fs::read(path).unwrap()[0]);
-    assert_eq!(versions.collect::<Vec<_>>(), [1, 2]);
+    cluster.decommission(2, true).unwrap();
     assert!(
         cluster
             .namenode
-            .matches(&open(copy(dir.path()).path()).unwrap().image)
+            .matches(&open(copy(&golden).path()).unwrap().image)
     );
+}
+
+/// 26,000 directories, whose long names make sled keep their records in files of their own.
+fn fill(cluster: &mut Cluster, root: &str) {
+    let deep = format!("/{}", "n".repeat(255)).repeat(25);
+    for number in 0..1000 {
+        cluster.mkdirs(&format!("{root}/{number}{deep}")).unwrap();
+    }
+}
+
+#[test]
+fn sled_that_fails_while_serving_is_built_again_from_memory() {
+    let dir = TempDir::new().unwrap();
+    let (mut storage, mut cluster) = (open(dir.path()).unwrap(), Cluster::start(0));
+    fill(&mut cluster, "/d");
+    sync(&mut storage, &mut cluster);
+    fs::remove_dir_all(dir.path().join("sled")).unwrap();
+    let changes = Checkpoint::take(&mut cluster.namenode, storage.journal.txid());
+    storage.snapshots.save(changes).unwrap_err();
+    assert!(storage.snapshots.is_broken());
+
+    cluster.delete("/d/7").unwrap();
+    sync(&mut storage, &mut cluster);
+    let whole = Checkpoint::take_whole(&mut cluster.namenode, storage.journal.txid());
+    storage.snapshots.save(whole).unwrap();
+    cluster.mkdirs("/later").unwrap();
+    checkpoint(&mut storage, &mut cluster);
+    let dir = copy(dir.path());
+    fs::remove_file(dir.path().join("export")).unwrap();
+    assert!(cluster.namenode.matches(&open(dir.path()).unwrap().image));
+}
+
+#[test]
+fn a_huge_tree_is_gone_at_once_and_taken_apart_across_a_restart() {
+    let dir = TempDir::new().unwrap();
+    let (mut storage, mut cluster) = (open(dir.path()).unwrap(), Cluster::start(1));
+    fill(&mut cluster, "/d");
+    cluster.put("/d/0/closed", 1, b"x");
+    let by_id = format!(
+        "/.reserved/.inodes/{}",
+        cluster.status("/d/0/closed").unwrap().file_id
+    );
+    let mut writer = Writer::create(&mut cluster, "/d/0/open", 1).unwrap();
+    cluster.delete("/d").unwrap();
+    assert_eq!(cluster.list("/").unwrap(), ["user"]);
+    cluster.blocks(&by_id).unwrap_err();
+    writer.write(&mut cluster, b"x").unwrap_err();
+    cluster.put("/d/new", 1, b"new");
+    cluster.step(Namenode::tick);
+    cluster.settle();
+    assert_eq!(cluster.replica_counts(), [2]);
+
+    checkpoint(&mut storage, &mut cluster);
+    let image = open(copy(dir.path()).path()).unwrap().image;
+    assert!(cluster.namenode.matches(&image));
+    cluster.restart_from(image);
+    cluster.wait(3);
+    assert_eq!(cluster.replica_counts(), [1]);
+    assert!(cluster.namenode.matches(&cluster.replayed()));
+    assert_eq!(cluster.cat("/d/new"), b"new");
 }
