@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::time::Instant;
 
-use client::fs::FileSystem;
+use client::fs::{ChecksumMode, FileSystem};
 use protocol::net;
 use protocol::os::Process;
 use rustix::process::Signal;
@@ -66,8 +66,14 @@ fn readers_and_new_blocks_step_round_a_frozen_datanode() {
     });
     let (mut midway, mut read) = (beside().open("/f").unwrap(), vec![0; 10]);
     midway.read_exact(&mut read).unwrap();
+    let mut open = begin(&hdfs, "/open", b"open");
+    open.hflush().unwrap();
+    let checksum = || beside().checksum("/f", ChecksumMode::CompositeCrc).unwrap();
+    let expected = checksum();
     while_frozen(&cluster, "node1", || {
         std::thread::scope(|scope| {
+            scope.spawn(|| assert_holds(&beside(), "/open", b"open"));
+            scope.spawn(|| assert_eq!(checksum(), expected));
             scope.spawn(|| assert_holds(&beside(), "/f", &content));
             scope.spawn(|| write(&beside(), "/new", b"new"));
             midway.read_to_end(&mut read).unwrap();

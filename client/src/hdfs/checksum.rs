@@ -4,7 +4,7 @@ use md5::{Digest, Md5};
 use protocol::checksum::CompositeCrc;
 use protocol::hdfs::{ChecksumType, LocatedBlock};
 use protocol::transfer::{
-    BlockChecksumOptions, BlockChecksumResponse, BlockChecksumType, OpBlockChecksum, Patience,
+    BlockChecksumOptions, BlockChecksumResponse, BlockChecksumType, OpBlockChecksum,
 };
 use protocol::{Context, Error, Result, net};
 
@@ -87,11 +87,8 @@ fn block_checksum(
         header: block.into(),
         options: Some(BlockChecksumOptions { kind: kind as i32 }),
     };
-    cluster.ask_any(&block.locs, |datanode| {
-        let (response, connection) =
-            cluster
-                .pool
-                .start(datanode, &op, net::TIMEOUT, Patience::Full)?;
+    cluster.ask_any(&block.locs, |datanode, patience| {
+        let (response, connection) = cluster.pool.start(datanode, &op, net::TIMEOUT, patience)?;
         response.check()?;
         cluster.pool.release(datanode, connection);
         let sum = response.checksum_response;

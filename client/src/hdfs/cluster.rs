@@ -12,7 +12,7 @@ use protocol::hdfs::calls::{self, NAMENODE_PROTOCOL};
 use protocol::hdfs::{ChecksumType, DatanodeId, DatanodeInfo, LocatedBlocks};
 use protocol::ipc::{self, Rpc};
 use protocol::settings::keys;
-use protocol::transfer::Pool;
+use protocol::transfer::{Patience, Pool};
 use protocol::{Error, ErrorKind, Result, Settings, trust};
 
 const USE_HOST_NAMES: &str = "dfs.client.use.datanode.hostname";
@@ -155,17 +155,22 @@ impl Cluster {
         self.node_name.as_deref() == Some(datanode.node_name())
     }
 
-    /// Asks each of `datanodes` in turn, until one answers.
+    /// Asks each of `datanodes` in turn, until one answers. Only the last is waited for if frozen.
     pub fn ask_any<T>(
         &self,
         datanodes: &[DatanodeInfo],
-        mut ask: impl FnMut(&DatanodeId) -> Result<T>,
+        mut ask: impl FnMut(&DatanodeId, Patience) -> Result<T>,
     ) -> Result<T> {
-        let mut answer = Err(no_replica());
-        for datanode in self.rank(datanodes) {
-            answer = answer.or_else(|_| ask(&datanode.id));
+        let ranked = self.rank(datanodes);
+        let (last, others) = ranked.split_last().ok_or_else(no_replica)?;
+        for datanode in others {
+            match ask(&datanode.id, Patience::WhileAlive) {
+                Ok(answer) => return Ok(answer),
+                Err(error) if error.kind() == ErrorKind::Unreachable => self.suspect(datanode),
+                Err(_) => {}
+            }
         }
-        answer
+        ask(&last.id, Patience::Full)
     }
 }
 

@@ -205,7 +205,10 @@ fn visible_length(cluster: &Cluster, last: &LocatedBlock) -> Result<u64> {
         block: last.b.clone(),
     };
     let mut without_replica = 0;
-    let length = cluster.ask_any(&last.locs, |datanode| {
+    let length = cluster.ask_any(&last.locs, |datanode, patience| {
+        if patience == Patience::WhileAlive {
+            cluster.pool.probe(datanode)?;
+        }
         // Apache's HDFS gives no block tokens unless it is told to.
         let token = Some(&last.block_token).filter(|token| !token.identifier.is_empty());
         let connect = |address: &str| {

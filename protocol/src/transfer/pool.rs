@@ -68,6 +68,12 @@ impl Pool {
         }
     }
 
+    /// Fails as `Unreachable` if `datanode` is down or frozen, before a call that could not tell.
+    pub fn probe(&self, datanode: &DatanodeId) -> Result<()> {
+        let reached = self.reach(datanode, datanode.xfer_port, net::dial)?;
+        Ok(super::socket::probe(reached.peer_addr()?)?)
+    }
+
     /// Sends `op`, and returns the response, be it a refusal, and the connection for what follows.
     pub fn start<O: Op>(
         &self,

@@ -5,7 +5,7 @@
 //! Howdah's or Apache's, hangs up in turn without touching its disk.
 
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use crate::{Error, net};
@@ -80,20 +80,24 @@ impl Socket {
         {
             return Err(error);
         }
-        match self.probe().map_err(|error| error.kind()) {
-            Err(ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                let frozen = Error::new(crate::ErrorKind::Unreachable, "it shows no sign of life");
-                Err(io::Error::new(ErrorKind::TimedOut, frozen))
-            }
-            _ => Ok(()),
-        }
+        self.stream.peer_addr().map_or(Ok(()), probe)
     }
+}
 
-    fn probe(&self) -> io::Result<usize> {
-        let mut probe = TcpStream::connect_timeout(&self.stream.peer_addr()?, PROBE_TIMEOUT)?;
+/// Fails if the datanode at `address` is frozen. One that is down fails the next step by itself.
+pub(super) fn probe(address: SocketAddr) -> io::Result<()> {
+    let hang_up = || {
+        let mut probe = TcpStream::connect_timeout(&address, PROBE_TIMEOUT)?;
         probe.set_read_timeout(Some(PROBE_TIMEOUT))?;
         probe.shutdown(Shutdown::Write)?;
         probe.read(&mut [0])
+    };
+    match hang_up().map_err(|error| error.kind()) {
+        Err(ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+            let frozen = Error::new(crate::ErrorKind::Unreachable, "it shows no sign of life");
+            Err(io::Error::new(ErrorKind::TimedOut, frozen))
+        }
+        _ => Ok(()),
     }
 }
 
