@@ -24,6 +24,7 @@ _PACKAGES = {
     "openssl": "openssl",
     "shellcheck": "shellcheck",
     "ss": "iproute2",
+    "strace": "strace",
 }
 _PYTHON_SETTINGS = "scripts/pyproject.toml"
 

@@ -12,6 +12,7 @@ mod frozen;
 mod java;
 mod open_files;
 mod port_mapping;
+mod power_cut;
 mod reading;
 mod recovery;
 
