@@ -211,3 +211,23 @@ fn a_new_secret_keeps_the_files_and_ends_every_token() {
         .howdah(&hosts[3], "dfs -ls /")
         .fails("the token is wrong");
 }
+
+#[test]
+fn hdfs_native_shows_a_token_or_is_told_that_it_needs_one() {
+    let hosts = hosts(&[]);
+    hosts[1].put("/f", "text");
+    let token = Token::issue(&hosts[1], "ada");
+    let python = run(Command::new(format!("{ROOT}/scripts/python-path")).arg("clients")).ok();
+    let read = |settings: &str| {
+        let client = format!("hdfs_native.Client('{HDFS}', {settings})");
+        let script = format!("import hdfs_native; print({client}.read('/f').read().decode())");
+        let mut command = hosts[3].program("timeout");
+        run(token.give(command.args(["60", python.trim(), "-c", &script])))
+    };
+    // It looks for a token only when it is set up for Kerberos.
+    assert_eq!(
+        read("{'hadoop.security.authentication': 'kerberos'}").ok(),
+        "text\n"
+    );
+    read("{}").fails("needs a token");
+}

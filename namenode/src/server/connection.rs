@@ -122,10 +122,7 @@ impl Connection {
         let mut session = ServerSession::new(preamble)?;
         let (authority, mut claims, mut block_token) = (&shared.authority, None, None);
         let claimed = loop {
-            let Some(frame) = self.take_frame(MAX_INTRODUCTION_BYTES)? else {
-                self.read().await?;
-                continue;
-            };
+            let frame = self.early_frame().await?;
             let answer = match session.receive(&frame)? {
                 Received::Context { protocol, .. } if protocol == DATANODE_PROTOCOL => {
                     // Signing in sends a preamble of its own.
@@ -156,10 +153,16 @@ impl Connection {
         };
         let (local, peer) = (self.socket.local_addr()?, self.socket.peer_addr()?);
         let caller = match claims {
-            Some(claims) => Caller::holding(claims),
-            None => authority.identify(Identify { local, peer }).await?,
+            Some(claims) => Ok(Caller::holding(claims)),
+            None => authority.identify(Identify { local, peer }).await,
         };
-        let name = caller.act_as(claimed.as_deref())?;
+        let (name, caller) = match caller.and_then(|it| Ok((it.act_as(claimed.as_deref())?, it))) {
+            Ok(known) => known,
+            Err(refusal) => {
+                drop(self.refuse_first_call(&mut session, &refusal).await);
+                return Err(refusal);
+            }
+        };
         // A superuser who claims another's name is treated as that user would be.
         let is_superuser = name == shared.owner || caller.is_superuser() && name == caller.name();
         blocking(move || {
@@ -173,6 +176,31 @@ impl Connection {
             Ok(Introduction::ForNamenode(session, Peer { shared, user }))
         })
         .await
+    }
+
+    /// Given only a farewell, hdfs-native would wait for ever for the answer to its call.
+    async fn refuse_first_call(
+        &mut self,
+        session: &mut ServerSession,
+        refusal: &Error,
+    ) -> Result<()> {
+        loop {
+            let frame = self.early_frame().await?;
+            if let Received::Call(call) = session.receive(&frame)? {
+                let answer = call.reply_to.failure(refusal);
+                return Ok(self.socket.write_all(&answer).await?);
+            }
+        }
+    }
+
+    /// The next frame of a caller who is not known.
+    async fn early_frame(&mut self) -> Result<BytesMut> {
+        loop {
+            match self.take_frame(MAX_INTRODUCTION_BYTES)? {
+                Some(frame) => return Ok(frame),
+                None => self.read().await?,
+            }
+        }
     }
 
     /// Tells the client why. Closing a socket with bytes unread would reset it, and lose the answer.
