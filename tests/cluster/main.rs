@@ -4,6 +4,7 @@
 mod common;
 
 mod demo;
+mod full_disk;
 mod hadoop_names;
 mod help;
 mod lifecycle;

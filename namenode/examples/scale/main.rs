@@ -19,7 +19,7 @@ use protocol::{Error, Result, Settings};
 
 use workload::{Workload, format, registrations};
 
-const FILES_PER_SYNC: u32 = 100;
+const FILES_PER_SYNC: u32 = 1_000;
 /// About as many files as a busy namenode takes between checkpoints.
 const FILES_PER_CHECKPOINT: u32 = 10_000;
 
