@@ -9,3 +9,4 @@ mod hadoop_names;
 mod help;
 mod lifecycle;
 mod refusals;
+mod stored;
