@@ -60,6 +60,19 @@ fn a_frozen_worker_times_out_with_its_descendants() {
 }
 
 #[test]
+fn a_stopped_worker_ends_with_its_tasktracker() {
+    let (cluster, jobs) = small_cluster(1);
+    let gate = Gate::new(&cluster, "gate");
+    let running = Background::start(&cluster, &job("/out", &["-mapper", &gate.command]));
+    let processes = gate.arrival("m_000000_0");
+    processes[0].signal(Signal::STOP).unwrap();
+    cluster.daemons("tasktracker")[0].kill();
+    assert_ends(&processes);
+    jobs.kill(running.id).unwrap();
+    running.finish().fails("KILLED");
+}
+
+#[test]
 fn a_lost_tasktrackers_tasks_and_map_outputs_are_made_again() {
     let (cluster, jobs) = small_cluster(2);
     let gate = Gate::new(&cluster, "gate");

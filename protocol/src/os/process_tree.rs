@@ -9,6 +9,9 @@ use rustix::process::{self, Pid, Signal};
 /// session marks them after it dies.
 pub fn adopt_descendants() -> io::Result<()> {
     process::setsid()?;
+    // A parent stops this process before it kills it. If it dies in between, the clearing up falls
+    // to this one. The signal also comes when the parent's thread ends, so it must be harmless.
+    process::set_parent_process_death_signal(Some(Signal::CONT))?;
     Ok(process::set_child_subreaper(Some(process::getpid()))?)
 }
 
