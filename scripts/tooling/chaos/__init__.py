@@ -29,6 +29,9 @@ _ROUND_SECONDS = 1.1
 _SETTINGS = [
     # Small blocks make many pipelines and maps from little data.
     "dfs.blocksize=256k",
+    "dfs.client.read.prefetch.size=512k",
+    # Reducers fetch over HTTP, as they would across hosts.
+    "howdah.tasktracker.neighbours=",
     # These two fit the cluster's reactions into a short run.
     "howdah.datanode.dead-after-sec=7",
     "dfs.datanode.scan.period.hours=0.005",
@@ -108,7 +111,8 @@ def _run(binary: Path, folder: Path, seed: int, count: int) -> None:
         until_done("the replicas heal", lambda: replicas.require_healed(client))
         crew.work_undisturbed()
         _require_no_panic(folder / "logs")
-        print(f"Nothing lost and nothing wrong in {client.bytes_read >> 20} MiB read back.")
+    until_done("the cluster's processes end", disks.require_alone)
+    print(f"Nothing lost and nothing wrong in {client.bytes_read >> 20} MiB read back.")
 
 
 def _require_no_job(client: Client) -> None:

@@ -5,10 +5,11 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tooling import output
+from tooling.chaos.client import Refused
 
 _SIZE = "128m"
 _INSIDE = "HOWDAH_CHAOS_IN_NAMESPACE"
@@ -19,6 +20,15 @@ def enter_mount_namespace(arguments: list[str]) -> None:
     if _INSIDE not in os.environ:
         unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
         os.execvpe(unshare[0], [*unshare, sys.executable, *arguments], os.environ | {_INSIDE: "1"})
+
+
+def require_alone() -> None:
+    """Whatever the run has started is in its namespace, and must have ended."""
+    ours = os.readlink("/proc/self/ns/mnt")
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if int(process.name) != os.getpid() and os.readlink(process / "ns" / "mnt") == ours:
+                raise Refused(f"process {process.name} is left: {os.readlink(process / 'exe')}")
 
 
 @contextmanager
