@@ -29,7 +29,7 @@ _ROUND_SECONDS = 1.1
 _SETTINGS = [
     # Small blocks make many pipelines and maps from little data.
     "dfs.blocksize=256k",
-    "dfs.client.read.prefetch.size=512k",
+    "dfs.client.read.prefetch.size=524288",
     # Reducers fetch over HTTP, as they would across hosts.
     "howdah.tasktracker.neighbours=",
     # These two fit the cluster's reactions into a short run.

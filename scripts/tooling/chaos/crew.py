@@ -6,10 +6,9 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 from tooling import Failure
-from tooling.chaos.client import Client, Refused, until_done
+from tooling.chaos.client import Client, Refused
 
 Work = Callable[[random.Random], None]
 
@@ -44,7 +43,10 @@ class Crew:
     def work_undisturbed(self) -> None:
         """One piece of each workload, which must succeed."""
         for hand in self._hands:
-            until_done(f"a {hand.name} succeeds", partial(hand.work, hand.random))
+            try:
+                hand.work(hand.random)
+            except Refused as refusal:
+                raise Failure(f"with no fault, this fails: {hand.name}: {refusal}") from None
 
     def wake(self) -> None:
         self._raise_if_broken()
