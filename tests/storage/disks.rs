@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use client::fs::FileSystem;
 use client::hdfs::Hdfs;
 use protocol::hdfs::calls::{DatanodeReportType, RecoverLease};
 use protocol::hdfs::{DatanodeInfo, DiskState};
@@ -195,7 +196,6 @@ fn full_and_read_only_disks_serve_what_they_have_and_take_no_more() {
     start(&cluster, "1", &disks).ok();
     let (hdfs, content) = (connect(&cluster), noise(MIB));
     write(&hdfs, "/0", &content);
-    let before = node1(&hdfs).vitals.unwrap().disks;
     let restart_with_reserve = |bytes: u64| {
         cluster.howdah(["stop"]).ok();
         cluster
@@ -203,6 +203,9 @@ fn full_and_read_only_disks_serve_what_they_have_and_take_no_more() {
             .ok();
     };
 
+    // A reserve between what the two file systems have free fills only one of them.
+    restart_with_reserve(0);
+    let before = node1(&hdfs).vitals.unwrap().disks;
     restart_with_reserve(before[0].remaining.midpoint(before[1].remaining));
     write(&hdfs, "/1", &content);
     let smaller = usize::from(before[1].remaining < before[0].remaining);
@@ -218,9 +221,21 @@ fn full_and_read_only_disks_serve_what_they_have_and_take_no_more() {
     expected[1 - smaller].0 = ReadOnly;
     expect(&hdfs, &expected);
 
+    // What could not be deleted from it goes when it can be written again.
+    let dir = replica_dir(&disks[1 - smaller]);
+    let files = || fs::read_dir(&dir).unwrap().map(|file| file.unwrap().path());
+    let last = files().filter(|file| file.is_file()).max().unwrap();
+    let undeletable = fs::read(&last).unwrap();
+    hdfs.delete("/1", false).unwrap();
+    expected[1 - smaller].1 -= 8;
+    expect(&hdfs, &expected);
+    fs::write(&last, undeletable).unwrap();
+    fs::remove_dir(dir.join("probe")).unwrap();
+    wait_until("it is deleted", || !last.exists());
+
     restart_with_reserve(u64::MAX);
     begin(&hdfs, "/3", b"x").close().unwrap_err();
-    for path in ["/0", "/1", "/2"] {
+    for path in ["/0", "/2"] {
         assert_holds(&hdfs, path, &content);
     }
 }

@@ -162,6 +162,7 @@ impl Store {
             }
             thread::sleep(due.saturating_duration_since(Instant::now()));
             let state = disk.state.read().clone();
+            let was_read_only = matches!(state, State::ReadOnly(..));
             if let State::Writable(directory) = &state
                 && let Err(error) = directory.log.retire()
             {
@@ -181,6 +182,9 @@ impl Store {
                     }
                 }
                 State::Failed(_) => self.take_up(id, Found::at(&disk.path, false)),
+            }
+            if was_read_only && self.is_writable(id) {
+                self.find_leftovers(id);
             }
         }
     }
@@ -247,6 +251,22 @@ impl Store {
             self.disk(spare.disk).spares.lock().push(spare.replica);
         }
         Ok(())
+    }
+
+    /// Replicas that could not be deleted while the disk was read-only are judged again.
+    fn find_leftovers(&self, id: DiskId) {
+        let disk = self.disk(id);
+        let mut found = disk
+            .directory()
+            .and_then(|directory| directory.list())
+            .unwrap_or_default();
+        found.retain(|found| {
+            let held = self.catalog.get(found.replica.block.id);
+            held.is_none_or(|held| held.disk != id)
+        });
+        disk.spares
+            .lock()
+            .extend(found.iter().map(|entry| entry.replica));
     }
 
     fn detach(&self, id: DiskId, cause: Error) {
