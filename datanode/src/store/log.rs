@@ -19,6 +19,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use protocol::datanode_calls::{Block, Replica, ReplicaState};
@@ -38,6 +39,8 @@ const BURST: usize = 8;
 const SEGMENT_BYTES: u64 = 128 << 20;
 /// From this many files on, it pays to sync the whole file system, with other programs' files.
 const MANY_FILES: usize = 256;
+/// Under many writers, processor time is what is short, and fewer syncs take less of it.
+const WAIT_PER_WRITER: Duration = Duration::from_micros(500);
 
 pub struct Log {
     dir: PathBuf,
@@ -140,7 +143,7 @@ impl Segment {
             path,
             file,
             contents: Mutex::new((size, blocks)),
-            sync: SharedSync::default(),
+            sync: SharedSync::gathering(WAIT_PER_WRITER),
             has_failed: AtomicBool::new(false),
         }
     }
