@@ -2,23 +2,26 @@
 //!
 //! Each round is a job: maps add every point to its nearest centre, and the reducer takes the means.
 //! The driver reads them, and hands them to the next round in a setting, until none moves.
+//! Parsing would be most of a round, so an earlier job copies the points into binary records.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::mem::take;
 use std::num::{NonZeroU32, NonZeroUsize};
 
-use mapreduce::input::{CsvInput, Row};
+use mapreduce::input::{CsvInput, FixedLengthInput, Row};
 use mapreduce::{
-    Context, Driver, Emitter, Error, Job, Mapper, Reducer, Result, TaskContext, Values, parse,
+    Context, Driver, Emitter, Error, Job, Mapper, Reducer, Result, TaskContext, Text, Values, keys,
+    parse,
 };
 
 use crate::Example;
+use crate::terasort::TeraOutput;
 
 pub const EXAMPLE: Example = Example {
     name: "kmeans",
     summary: "Clusters points, with a job for each round",
-    jobs: || vec![Box::new(sample()), Box::new(round())],
+    jobs: || vec![Box::new(sample()), Box::new(copy()), Box::new(round())],
     drive,
 };
 
@@ -44,22 +47,31 @@ fn drive(driver: &Driver) -> Result<()> {
     let rounds = parse::<NonZeroU32>(rounds).context(|| "rounds")?.get();
     driver.check_output(output)?;
 
-    let (sample, round) = (sample(), round());
-    let run = |job, centres: &[Point], output: &str| {
+    let (sample, copy, round) = (sample(), copy(), round());
+    let (sampled, points) = (driver.temporary_path(), driver.temporary_path());
+    let run = driver.job(&sample).reducers(1);
+    run.input(input).output(&sampled).run()?;
+    let mut centres = spread_out(last_column(&driver.read(&sampled)?)?, k)?;
+
+    let record_bytes = size_of_val(&centres[0][..]);
+    let run = driver.job(&copy).set(keys::RECORD_LENGTH, record_bytes);
+    run.unchecked().input(input).output(&points).run()?;
+
+    let run = |centres: &[Point], output: &str| {
         let centres: Vec<_> = centres.iter().map(|centre| format!("{centre:?}")).collect();
         let centres = centres.join("\n").replace(['[', ']'], "");
-        let run = driver.job(job).set(CENTRES, centres).reducers(1);
-        run.input(input).output(output).run()?;
+        let run = driver.job(&round).set(keys::RECORD_LENGTH, record_bytes);
+        let run = run.set(CENTRES, centres).reducers(1);
+        run.input(&points).output(output).run()?;
         last_column(&driver.read(output)?)
     };
-    let mut centres = spread_out(run(&sample, &[], &driver.temporary_path())?, k)?;
     for _ in 1..rounds {
-        let moved = run(&round, &centres, &driver.temporary_path())?;
+        let moved = run(&centres, &driver.temporary_path())?;
         if moved == std::mem::replace(&mut centres, moved.clone()) {
             break;
         }
     }
-    if run(&round, &centres, output)? != centres {
+    if run(&centres, output)? != centres {
         eprintln!("The centres were still moving after {rounds} rounds");
     }
     Ok(())
@@ -148,8 +160,39 @@ impl Reducer<u64, Point> for Sample {
     }
 }
 
+fn copy() -> Job<Text, Text> {
+    mapreduce::job("kmeans-copy", CsvInput::Data, ToBinary::default())
+        .map_only()
+        .output(TeraOutput)
+}
+
+#[derive(Clone, Default)]
+struct ToBinary {
+    axes: usize,
+    point: Point,
+    record: Vec<u8>,
+}
+
+impl Mapper<CsvInput, Text, Text> for ToBinary {
+    fn setup(&mut self, task: &TaskContext) -> Result<()> {
+        self.axes = task.settings().parse_or(keys::RECORD_LENGTH, 0)? / size_of::<f64>();
+        Ok(())
+    }
+
+    fn map(&mut self, row: Row, out: &mut Emitter<Text, Text>) -> Result<()> {
+        read_point(row, &mut self.point)?;
+        check_lengths(self.point.len(), self.axes)?;
+        self.record.clear();
+        for x in &self.point {
+            self.record.extend(x.to_le_bytes());
+        }
+        out.write(&self.record, &[])
+    }
+}
+
 fn round() -> Job<u32, Cluster> {
-    mapreduce::job("kmeans", CsvInput::Data, Assign::default()).reduce(mean)
+    // The driver sets the length.
+    mapreduce::job("kmeans", FixedLengthInput(0), Assign::default()).reduce(mean)
 }
 
 /// Adds up each centre's points in memory, which saves writing a record for each.
@@ -162,7 +205,7 @@ struct Assign {
     distances: Vec<f64>,
 }
 
-impl Mapper<CsvInput, u32, Cluster> for Assign {
+impl Mapper<FixedLengthInput, u32, Cluster> for Assign {
     fn setup(&mut self, task: &TaskContext) -> Result<()> {
         let centres = last_column(task.settings().require(CENTRES)?.as_bytes())?;
         let axis = |axis| centres.iter().map(|centre| centre[axis]).collect();
@@ -172,9 +215,10 @@ impl Mapper<CsvInput, u32, Cluster> for Assign {
         Ok(())
     }
 
-    fn map(&mut self, row: Row, _: &mut Emitter<u32, Cluster>) -> Result<()> {
-        read_point(row, &mut self.point)?;
-        check_lengths(self.point.len(), self.axes.len())?;
+    fn map(&mut self, record: &[u8], _: &mut Emitter<u32, Cluster>) -> Result<()> {
+        let numbers = record.as_chunks().0.iter().copied();
+        self.point.clear();
+        self.point.extend(numbers.map(f64::from_le_bytes));
         for (x, centres) in self.point.iter().zip(&self.axes) {
             for (distance, centre) in self.distances.iter_mut().zip(centres) {
                 *distance += (x - centre) * (x - centre);

@@ -193,6 +193,8 @@ fn kmeans_ends_where_each_centre_is_the_mean_of_its_points() {
     });
     let expected: String = rows.collect();
     assert_eq!(cluster.answer("kmeans in out 3"), expected);
+    cluster.example("kmeans --check in checked 3 1").ok();
+    cluster.howdah(["dfs", "-rm", "-r", "checked"]).ok();
 
     let indexed = text
         .lines()

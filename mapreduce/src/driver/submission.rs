@@ -76,6 +76,12 @@ impl<'a> Submission<'a> {
         self
     }
 
+    /// Leaves this run out of `--check`, which can compare only lines and SequenceFiles.
+    pub fn unchecked(mut self) -> Self {
+        self.check = false;
+        self
+    }
+
     /// Runs the job to its end, showing its progress, and gives its counters.
     pub fn run(self) -> Result<Counters> {
         self.submit()?.wait()
