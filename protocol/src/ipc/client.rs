@@ -2,6 +2,7 @@
 
 use std::io::{BufReader, Write};
 use std::net::TcpStream;
+use std::slice;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use parking_lot::Mutex;
@@ -70,35 +71,28 @@ impl Client {
 
     /// Sends `request` and waits for its response.
     pub fn call<R: Rpc>(&self, request: &R) -> Result<R::Response> {
-        let call_id = self.next_call_id.fetch_add(1, Ordering::Relaxed) & i32::MAX;
+        let mut responses = self.call_all(slice::from_ref(request))?;
+        Ok(responses.swap_remove(0))
+    }
+
+    /// Sends `requests` together, to be run in any order, and fails if any does. Nothing is read
+    /// until all are sent, so they should be few enough for a socket's buffer.
+    pub fn call_all<R: Rpc>(&self, requests: &[R]) -> Result<Vec<R::Response>> {
+        let count = requests.len() as i32;
+        let first_id = self.next_call_id.fetch_add(count, Ordering::Relaxed);
         let pooled = self.idle.lock().pop();
-        let first_try = pooled.map(|connection| self.exchange(connection, call_id, 0, request));
-        let (connection, response) = match first_try {
-            Some(Ok(exchanged)) => exchanged,
-            // The server closed an idle connection, or restarted. Its retry cache knows the call
-            // by its id, so sending it again is safe.
+        let first_try = pooled.map(|connection| self.exchange(connection, first_id, 0, requests));
+        let answers = match first_try {
+            Some(Ok(answers)) => answers,
+            // The server closed an idle connection, or restarted. Its retry cache knows a call by
+            // its id, so sending it again is safe.
             failed => {
                 let retries = failed.is_some().into();
-                let exchanged = self.exchange(self.open()?, call_id, retries, request);
-                exchanged.map_err(|error| self.no_answer(&error))?
+                let answers = self.exchange(self.open()?, first_id, retries, requests);
+                answers.map_err(|error| self.no_answer(&error))?
             }
         };
-
-        let mut response = &response[..];
-        let header: RpcResponseHeader = take(&mut response)?;
-        if header.status != RpcStatus::Fatal as i32 {
-            if header.call_id != call_id.cast_unsigned() {
-                return Err(self.no_answer(&Error::corrupt("it answered another call")));
-            }
-            self.idle.lock().push(connection);
-        }
-        if header.status == RpcStatus::Success as i32 {
-            return take(&mut response);
-        }
-        Err(remote_error(
-            header.exception_class_name(),
-            header.error_msg(),
-        ))
+        answers.into_iter().collect()
     }
 
     fn open(&self) -> Result<BufReader<TcpStream>> {
@@ -126,25 +120,51 @@ impl Client {
         Ok(BufReader::new(socket))
     }
 
+    /// The answers, in the order of the requests. The outer error is the connection's.
     fn exchange<R: Rpc>(
         &self,
         mut connection: BufReader<TcpStream>,
-        call_id: i32,
+        first_id: i32,
         retries: i32,
-        request: &R,
-    ) -> Result<(BufReader<TcpStream>, Vec<u8>)> {
+        requests: &[R],
+    ) -> Result<Vec<Result<R::Response>>> {
         let method = MethodHeader {
             method_name: R::METHOD.to_owned(),
             protocol: self.protocol.to_owned(),
             protocol_version: 1,
         };
-        connection.get_mut().write_all(&frame(|frame| {
-            put(frame, &self.header(call_id, retries));
-            put(frame, &method);
-            put(frame, request);
-        }))?;
-        let response = read_frame(&mut connection, MAX_RESPONSE_BYTES)?;
-        Ok((connection, response))
+        let frames = requests.iter().zip(0..).map(|(request, index)| {
+            let call_id = first_id.wrapping_add(index) & i32::MAX;
+            frame(|frame| {
+                put(frame, &self.header(call_id, retries));
+                put(frame, &method);
+                put(frame, request);
+            })
+        });
+        let frames = frames.collect::<Vec<_>>().concat();
+        connection.get_mut().write_all(&frames)?;
+
+        let mut answers: Vec<_> = requests.iter().map(|_| None).collect();
+        for _ in requests {
+            let response = &mut &read_frame(&mut connection, MAX_RESPONSE_BYTES)?[..];
+            let header: RpcResponseHeader = take(response)?;
+            let answer = if header.status == RpcStatus::Success as i32 {
+                take(response)
+            } else {
+                let class = header.exception_class_name();
+                Err(remote_error(class, header.error_msg()))
+            };
+            if header.status == RpcStatus::Fatal as i32 {
+                return Ok(vec![answer]);
+            }
+            let index = header.call_id.cast_signed().wrapping_sub(first_id) & i32::MAX;
+            match answers.get_mut(index as usize) {
+                Some(unanswered @ None) => *unanswered = Some(answer),
+                _ => return Err(Error::corrupt("it answered another call")),
+            }
+        }
+        self.idle.lock().push(connection);
+        Ok(answers.into_iter().flatten().collect())
     }
 
     fn header(&self, call_id: i32, retry_count: i32) -> RpcRequestHeader {

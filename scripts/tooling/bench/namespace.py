@@ -1,6 +1,7 @@
 """The rows about the namenode: its calls, and what a large or busy namespace costs it."""
 
 import os
+import socket
 import subprocess
 import time
 from collections.abc import Iterator
@@ -10,28 +11,44 @@ from typing import Any
 
 from tooling import Failure, howdah, output
 from tooling.bench import runners
-from tooling.bench.measure import MIB, Bench
+from tooling.bench.measure import CORES, MIB, Bench
 from tooling.bench.systems import System, side_by_side
 from tooling.bench.table import Limit, Row
 
 # As in the load generator.
 _CALLERS = 64
+# The connections that those callers share, when they do.
+_FEW = 4
+# Enough exchanges for the clock ticks in which the kernel counts its time.
+_SAMPLE = 50_000
 
 
 def metadata(bench: Bench, scratch: Path) -> Iterator[Row]:
-    calls, load = bench.scaled(50_000), howdah.example("client", "load")
+    calls, load = bench.scaled(50_000), howdah.example("protocol", "load")
 
     def work(system: System) -> dict[str, float]:
-        # One round more than asked, because the first warms Apache's JVM up.
-        address, rounds = system.url.removeprefix("hdfs://"), bench.repeats + 1
-        report = output(load, "calls", address, str(calls), str(rounds)).splitlines()
-        return {f"{call}, {calls:,} calls": float(took) for call, took in map(str.split, report)}
+        times = {}
+        for connections in (_FEW, _CALLERS):
+            # One round more than asked, because the first warms Apache's JVM up.
+            numbers = map(str, (connections, calls, bench.repeats + 1))
+            report = output(load, "calls", system.url.removeprefix("hdfs://"), *numbers)
+            for call, took in map(str.split, report.splitlines()):
+                times[f"{call}, {calls:,} times, on {connections} connections"] = float(took)
+        return times
 
-    create, stat, listing, rename, delete = side_by_side(bench, work, target=3)
+    rows = side_by_side(bench, work, target=3)
     syncs = bench.time("syncs", lambda: _sync_often(scratch / "journal", calls // _CALLERS))
-    rename.limit = delete.limit = Limit("a sync for each round of callers", syncs)
-    create.limit = Limit("two such syncs", 2 * syncs)
-    yield from (create, stat, listing, rename, delete)
+    echoes = {count: _exchanges(bench, calls * count // _CALLERS) for count in (_FEW, _CALLERS)}
+    for row in rows:
+        call, *_, connections, _ = row.work.split()
+        echo = echoes[int(connections)]
+        row.limit = Limit("bare exchanges", echo)
+        if call not in ("stat,", "list,"):
+            # A file is created with two calls.
+            row.limit = Limit(
+                "bare exchanges and syncs", (echo + syncs) * (1 + (call == "create,"))
+            )
+        yield row
 
 
 def many_files(bench: Bench, _scratch: Path) -> Iterator[Row]:
@@ -60,14 +77,15 @@ def many_files(bench: Bench, _scratch: Path) -> Iterator[Row]:
 
 
 def churn(bench: Bench, _scratch: Path) -> Iterator[Row]:
-    rounds, load = bench.scaled(1_000_000), howdah.example("client", "load")
+    rounds, load = bench.scaled(1_000_000), howdah.example("protocol", "load")
     with bench.cluster(nodes=1) as cluster:
         address = cluster.status()["fs"].removeprefix("hdfs://")
+        numbers = map(str, (_FEW, rounds, rounds // 20))
         directory, sizes = Path(_namenode(cluster)["dir"]), []
-        with subprocess.Popen([load, "churn", address, str(rounds), str(rounds // 20)]) as run:
+        with subprocess.Popen([load, "churn", address, *numbers]) as run:
             while run.poll() is None:
                 sizes.append(_disk_use(directory))
-                time.sleep(0.05)
+                time.sleep(0.02)
     if run.returncode:
         raise Failure("the load generator failed")
     first, second = max(sizes[: len(sizes) // 2]), max(sizes[len(sizes) // 2 :])
@@ -98,3 +116,22 @@ def _sync_often(file: Path, times: int) -> None:
         for _ in range(max(1, times)):
             os.pwrite(journal.fileno(), bytes(4096), 0)
             os.fdatasync(journal.fileno())
+
+
+def _exchanges(bench: Bench, count: int) -> float:
+    """The kernel's time for a message each way over loopback, with no waiting, on all cores."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as near,
+        server.accept()[0] as far,
+    ):
+
+        def exchange() -> float:
+            before = os.times().system
+            for _ in range(_SAMPLE):
+                near.send(bytes(128))
+                far.send(far.recv(128))
+                near.recv(128)
+            return os.times().system - before
+
+        return bench.best("exchanges", exchange) * count / _SAMPLE / CORES
