@@ -85,14 +85,26 @@ impl Connection {
         loop {
             let has_room =
                 |calls: usize, bytes| calls < MAX_CALLS_IN_FLIGHT && bytes < MAX_BYTES_IN_FLIGHT;
+            let mut answered = Vec::new();
             while has_room(calls.len(), bytes_in_flight)
+                && answered.len() < MAX_WRITE_BYTES
                 && let Some(frame) = self.take_frame(MAX_REQUEST_BYTES)?
             {
                 if let Received::Call(call) = session.receive(&frame)? {
-                    let bytes = frame.len();
-                    bytes_in_flight += bytes;
-                    calls.push(dispatch(&peer, &call).map(move |reply| (reply, bytes)));
+                    let (mut reply, bytes) = (dispatch(&peer, &call), frame.len());
+                    // Most reads wait for nothing, and need no place among the calls in flight.
+                    if let Some(reply) = (&mut reply).now_or_never() {
+                        answered.extend(reply);
+                    } else {
+                        bytes_in_flight += bytes;
+                        calls.push(reply.map(move |reply| (reply, bytes)));
+                    }
                 }
+            }
+            if !answered.is_empty() {
+                let _busy = guest.busy();
+                self.socket.write_all(&answered).await?;
+                continue;
             }
             let _busy = (!calls.is_empty()).then(|| guest.busy());
             tokio::select! {

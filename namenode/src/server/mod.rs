@@ -88,6 +88,7 @@ pub fn run(settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
     let writer = shared.clone();
     tasks.spawn_blocking(move || writer.write_journal(journal));
     tasks.spawn(shared.clone().keep_snapshots(snapshots, exports));
+    tasks.spawn(shared.clone().gather());
     tasks.spawn(shared.clone().keep_time());
     tasks.spawn(protocol::control::serve(
         datanodes,

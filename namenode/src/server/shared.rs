@@ -29,6 +29,8 @@ pub type ExportRequest = oneshot::Sender<Result<File>>;
 
 pub struct Shared {
     state: Mutex<State>,
+    /// Notified of each transaction.
+    changed: Notify,
     /// Signalled when there are transactions to write.
     unwritten: Condvar,
     durable: watch::Sender<u64>,
@@ -67,6 +69,7 @@ impl Shared {
                 txid,
                 unwritten: Vec::new(),
             }),
+            changed: Notify::new(),
             unwritten: Condvar::new(),
             durable: watch::Sender::new(txid),
             progress: Notify::new(),
@@ -117,6 +120,15 @@ impl Shared {
     /// What is notified when `node` is given commands.
     pub fn commanded(&self, node: NodeId) -> Arc<Notify> {
         self.commanded.lock().entry(node).or_default().clone()
+    }
+
+    /// Wakes the journal once the calls at hand have run, so that they share a sync.
+    pub async fn gather(self: Arc<Self>) -> Result<()> {
+        loop {
+            self.changed.notified().await;
+            tokio::task::yield_now().await;
+            self.unwritten.notify_one();
+        }
     }
 
     /// Writes all the transactions that gathered during the last sync, and syncs again.
@@ -196,7 +208,7 @@ impl Shared {
         if let Some(transaction) = state.namenode.take_transaction() {
             state.txid += 1;
             state.unwritten.push(transaction);
-            self.unwritten.notify_one();
+            self.changed.notify_one();
         }
         for node in state.namenode.take_commanded() {
             self.commanded(node).notify_waiters();
