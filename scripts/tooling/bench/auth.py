@@ -33,7 +33,9 @@ def auth(bench: Bench, scratch: Path) -> Iterator[Row]:
         yield from _transfer(bench, scratch, master, {_WITH: holder, _WITHOUT: client})
 
         # Jobs never cross a network without them, so here the same two nodes share a host.
-        alone.run(bench.binary, "start", "--nodes", "2", *settings)
+        # They still shuffle over HTTP, or the row would time the shuffle and not its TLS.
+        no_neighbours = howdah.defines(["howdah.tasktracker.neighbours="])
+        alone.run(bench.binary, "start", "--nodes", "2", *no_neighbours, *settings)
         yield _terasort(bench, {_WITH: holder, _WITHOUT: alone})
 
 
