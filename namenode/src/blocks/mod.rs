@@ -114,6 +114,11 @@ impl BlockMap {
         self.nodes_where(id, |state| state == Unsettled::Corrupt)
     }
 
+    /// Whether a datanode's replica with the stamp of `block` is known to fail its checksums.
+    pub fn is_corrupt(&self, node: NodeId, block: Block) -> bool {
+        self.corrupt.get(&(block.id, node)) == Some(&block.stamp)
+    }
+
     /// The datanodes that have finished a block under construction, under its stamp or a later one.
     pub fn finalized_on(&self, block: Block) -> Vec<NodeId> {
         let is_finished = |replica: Replica| {
@@ -147,8 +152,7 @@ impl BlockMap {
         let mut replicas = BTreeMap::new();
         for node in self.holders(block.id).to_vec() {
             self.remove_holder(block.id, node);
-            let state = ReplicaState::Finalized;
-            replicas.insert(node, Some(Replica { block, state }));
+            replicas.insert(node, Some(finalized(block)));
         }
         let will_stay = |state| !matches!(state, Unsettled::Deleting | Unsettled::Newer);
         for node in self.nodes_where(block.id, will_stay) {
@@ -161,16 +165,14 @@ impl BlockMap {
     /// Ends a block's construction. The datanodes of `pipeline` have it whole.
     pub fn commit(&mut self, block: Block, pipeline: &[NodeId], now_ms: u64) {
         self.build_on(block.id, pipeline);
-        let good = Some(Replica {
-            block,
-            state: ReplicaState::Finalized,
-        });
         for (node, replica) in self.building.remove(&block.id).unwrap_or_default() {
             if !self.nodes.is_live(node) || self.unsettled.contains_key(&(block.id, node)) {
                 continue;
             }
-            if replica == good {
+            if replica == Some(finalized(block)) {
                 self.add_holder(block.id, node);
+            } else if self.is_corrupt(node, block) {
+                self.set(block.id, node, Some(Unsettled::Corrupt));
             } else if pipeline.contains(&node) {
                 let deadline_ms = now_ms + REPORT_TIMEOUT_MS;
                 self.set(block.id, node, Some(Unsettled::Written { deadline_ms }));
@@ -236,7 +238,7 @@ impl BlockMap {
         if matches!(known, Some(Unsettled::Deleting | Unsettled::Corrupt)) {
             return true;
         }
-        let is_sound = self.corrupt.get(&(id, node)) != Some(&stamp);
+        let is_sound = !self.is_corrupt(node, replica.block);
         if let Some(replicas) = self.building.get_mut(&id) {
             replicas.insert(node, is_sound.then_some(replica));
             return true;
@@ -274,7 +276,11 @@ impl BlockMap {
             .get(id)
             .is_some_and(|block| block.stamp == stamp);
         if let Some(replicas) = self.building.get_mut(&id) {
-            replicas.entry(node).and_modify(|replica| *replica = None);
+            let reported = replicas.get_mut(&node).and_then(Option::take);
+            // One that an append has yet to touch is judged like those of a closed block.
+            if current && reported == Some(finalized(namespace.block(id))) {
+                self.corrupt.insert((id, node), stamp);
+            }
         } else if current && self.locations(id).contains(&node) {
             self.remove_holder(id, node);
             self.set(id, node, Some(Unsettled::Corrupt));
@@ -360,4 +366,9 @@ impl BlockMap {
         let replicas = replicas.filter(|&(&(_, node), &state)| wanted(node, state));
         replicas.map(|(&replica, _)| replica).collect()
     }
+}
+
+fn finalized(block: Block) -> Replica {
+    let state = ReplicaState::Finalized;
+    Replica { block, state }
 }

@@ -45,9 +45,9 @@ impl BlockMap {
         if let Some(deadline_ms) = self.verifications.asked.remove(&replica) {
             self.verifications.sound.insert(replica, deadline_ms);
         }
+        self.corrupt.remove(&replica);
         if self.unsettled.get(&replica) == Some(&Unsettled::Corrupt) {
             self.set(block.id, node, None);
-            self.corrupt.remove(&replica);
             self.add_holder(block.id, node);
         }
         self.suspects.insert(block.id);

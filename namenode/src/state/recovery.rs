@@ -283,13 +283,21 @@ impl Namenode {
             return false;
         };
         let is_truncation = self.namespace.file(file).is_truncating();
-        let is_usable = |replica: &Replica| {
+        let is_usable = |&(node, replica): &(NodeId, Replica)| {
+            let adds_only_rot = replica.state == ReplicaState::Finalized
+                && replica.block == block
+                && self.blocks.is_corrupt(node, block);
             replica.block.stamp >= block.stamp
-                && (!is_truncation || replica.block.length >= block.length)
+                && match is_truncation {
+                    true => replica.block.length >= block.length,
+                    // A new stamp for it would outdate the good replicas outside the pipeline.
+                    false => !adds_only_rot,
+                }
         };
         let usable = answers
             .iter()
-            .filter_map(|(&node, replica)| Some((node, replica.filter(is_usable)?)));
+            .filter_map(|(&node, &replica)| Some((node, replica?)))
+            .filter(is_usable);
         let (nodes, replicas): (Vec<_>, Vec<_>) = usable.unzip();
         let is_accounted_for = |&node: &NodeId| match answers.get(&node) {
             // A disk that has failed may come back with the replica, as a datanode may.
@@ -302,7 +310,12 @@ impl Namenode {
             Some(_) if is_truncation => block.length,
             // Another datanode may have more, and it is worth waiting for one that still lives.
             Some((ReplicaState::Interrupted, _)) if !all_answered => return false,
-            Some((ReplicaState::Interrupted, 0)) if !whole_pipeline => return false,
+            // So it is for one that is away, if these have nothing, or less than is on record.
+            Some((ReplicaState::Interrupted, length))
+                if length < block.length.max(1) && !whole_pipeline =>
+            {
+                return false;
+            }
             Some((_, length)) => length,
             None if is_truncation || !whole_pipeline => return false,
             None if block.length == 0 => {
@@ -317,7 +330,7 @@ impl Namenode {
                 0
             }
             None => {
-                // Its bytes are lost. The block stays, so that readers and fsck say so.
+                // The block stays as it was. Unless a replica turns up, readers and fsck say so.
                 self.recoveries.remove(&id);
                 self.commit(file, block, &[]);
                 self.close(file);

@@ -345,3 +345,49 @@ fn another_clusters_datanode_is_refused() {
         "Incompatible clusterIDs",
     );
 }
+
+/// Node 0 has the only replica that an append can reach, and refuses it for its rot.
+#[test]
+fn recovery_does_not_let_a_corrupt_replica_outdate_good_ones() {
+    for is_namenode_restarted in [false, true] {
+        let mut cluster = Cluster::start(2);
+        cluster.put("/f", 2, b"sound");
+        let block = cluster.blocks("/f").unwrap()[0].b.block();
+        cluster.nodes[1].kill();
+        cluster.wait(20);
+        Writer::append(&mut cluster, "/f").unwrap();
+        cluster.nodes[0].disk.get_mut(&block.id).unwrap().rot = Rot::Hidden;
+        cluster.nodes[0].scrub(block.id);
+        cluster.settle();
+        if is_namenode_restarted {
+            cluster.restart_namenode();
+        }
+        cluster.wait(1300);
+        assert_eq!(health(&mut cluster), [0, 1, 1]);
+
+        cluster.nodes[1].is_up = true;
+        cluster.wait(5);
+        assert_eq!(health(&mut cluster), [0; 3]);
+        for node in &cluster.nodes {
+            assert_eq!(node.disk[&block.id].rot, Rot::None);
+        }
+        assert_eq!(cluster.cat("/f"), b"sound");
+    }
+}
+
+/// A datanode that restarts keeps an open replica only up to its first bad chunk.
+#[test]
+fn recovery_waits_for_the_pipeline_rather_than_lose_bytes_that_are_on_record() {
+    let mut cluster = Cluster::start(2);
+    cluster.put("/f", 2, b"sound");
+    let mut writer = Writer::append(&mut cluster, "/f").unwrap();
+    writer.write(&mut cluster, b"!").unwrap();
+    cluster.nodes.iter_mut().for_each(Node::kill);
+    let damaged = cluster.nodes[0].disk.values_mut().next().unwrap();
+    damaged.bytes.truncate(2);
+    cluster.nodes[0].is_up = true;
+    cluster.wait(1300);
+    cluster.nodes[1].is_up = true;
+    cluster.wait(10);
+    assert_eq!(cluster.cat("/f"), b"sound!");
+}
