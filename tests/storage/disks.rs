@@ -108,8 +108,9 @@ fn a_failed_disk_is_healed_from_other_nodes_and_may_return_or_be_replaced() {
     datanode(&cluster, "node2").kill();
     fs::rename(&away, &home).unwrap();
     expect(&hdfs, &[(Healthy, 1), (Healthy, 7)]);
-    wait_until("the spares are gone", || {
-        fs::read_dir(replica_dir(&disks[0])).unwrap().count() == 1
+    wait_until("the spares and the rotten copy are gone", || {
+        let files = |disk: &PathBuf| fs::read_dir(replica_dir(disk)).unwrap().count();
+        disks.each_ref().map(files) == [1, 7]
     });
     assert_holds(&hdfs, "/f", &content);
 

@@ -77,10 +77,14 @@ impl Store {
                 directory.remove(spare);
             }
             Some(held) if !(held.is_corrupt && held.replica == spare) => {}
-            _ if is_finalized(spare) => {
+            held if is_finalized(spare) => {
                 let file = directory.file(spare, false)?;
                 let file = ReplicaFile::open(file, &self.cluster_id, id, spare.block.length)?;
                 read_through(&file, |_| {})?;
+                if let Some(corrupt) = held {
+                    self.forget(corrupt);
+                }
+                directory.unmark(spare);
                 self.catalog.put(Entry::at_rest(spare, disk))?;
                 self.catalog.note(Change::Deleted(id));
                 self.catalog.note(Change::Finalized(spare.block));
