@@ -89,6 +89,15 @@ fn a_long_file_is_located_piece_by_piece_even_when_another_takes_its_path() {
     reader.read_to_end(&mut whole).unwrap();
     assert!(whole == content);
     assert_holds(&hdfs, "/moved", &content);
+
+    // A path in a snapshot is located whole, and never by its id.
+    hdfs.mkdirs("/.snapshot", None).unwrap();
+    hdfs.rename("/moved", "/.snapshot/f", false).unwrap();
+    let mut reader = hdfs.open("/.snapshot/f").unwrap();
+    cluster.daemons("namenode")[0].kill();
+    whole.clear();
+    reader.read_to_end(&mut whole).unwrap();
+    assert!(whole == content);
 }
 
 #[test]

@@ -41,10 +41,15 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(cluster: Arc<Cluster>, path: &str) -> Result<Self> {
-        let mut located = cluster.locate(path, 0..cluster.prefetch_bytes)?;
+        // In a snapshot of Apache's HDFS, a file has the id of the live one, which may have changed.
+        let at_once = match path.contains("/.snapshot/") {
+            true => u64::MAX,
+            false => cluster.prefetch_bytes,
+        };
+        let mut located = cluster.locate(path, 0..at_once)?;
         let mut locator = path.to_owned();
         // Each map of a long file opens it, and must not be sent the blocks of all the others.
-        if located.file_length > cluster.prefetch_bytes {
+        if located.file_length > at_once {
             let status = cluster.call(&GetFileInfo { src: locator })?.fs;
             locator = format!("/.reserved/.inodes/{}", status.unwrap_or_default().file_id);
             located = cluster.locate(&locator, 0..1).context(|| path)?;
