@@ -61,6 +61,15 @@ fn the_overview_loads_and_says_which_master_is_dead_or_hung() {
 }
 
 #[test]
+fn a_cluster_whose_disks_are_all_full_is_not_ready() {
+    let site = Site::start_with(1, &["dfs.datanode.du.reserved=1p"]);
+    site.shows("GET /healthz", 503, &["not ready"]);
+    let health = &site.data("/overview")["health"];
+    assert_eq!(health["level"], "bad", "{health}");
+    site.shows("GET /", 200, &["No disk takes new", "of node1 is full"]);
+}
+
+#[test]
 fn a_node_that_leaves_is_drained_and_then_no_cause_for_alarm() {
     let site = Site::start_with(3, &["dfs.replication=2"]);
     site.cluster.put("/f", vec![7; 6 << 20]);
@@ -127,5 +136,7 @@ fn an_unknown_address_gets_a_way_out() {
     site.shows("GET /jobs?state=odd", 400, &["one of running, succeeded"]);
     site.shows("GET /jobs?page=-1", 400, &["page"]);
     site.shows("GET /files/%ff", 400, &["UTF-8"]);
+    site.shows("GET /api/v1/files/%ff", 400, &[r#"{"error":"#]);
+    site.shows("GET /jobs/", 200, &[]);
     site.shows("GET /jobs?page=18446744073709551615", 200, &[]);
 }

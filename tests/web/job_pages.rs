@@ -19,7 +19,15 @@ fn a_job_shows_its_flow_skew_and_attempts_after_a_restart_too() {
         .sh("mkdir in; for n in $(seq 60); do echo to be or not to be > in/$n; done")
         .ok();
     site.cluster.howdah(["dfs", "-put", "in", "/in"]).ok();
-    let settings = ["-Dmapreduce.job.reduces=2", "-Dmy.db.password=hunter2"];
+    let settings = [
+        "-Dmapreduce.job.reduces=2",
+        "-Dmy.db.password=hunter2",
+        "-Dfs.azure.account.key.me.blob.core.windows.net=hunter2",
+        "-DMY_API_KEY=hunter2",
+        "-Dmy.db=postgres://me:hunter2@db/sales",
+        "-Dmapreduce.jdbc.url=jdbc:mysql://db/sales?user=me&password=hunter2",
+        "-Dmy.key.store=abfs://box@me:443/in",
+    ];
     let command = [
         &["jar", "examples", "wordcount"],
         &settings[..],
@@ -43,6 +51,7 @@ fn a_job_shows_its_flow_skew_and_attempts_after_a_restart_too() {
     assert_eq!(of_reducers("records"), 240);
     assert_eq!(job["flow"][2]["output"]["bytes"], of_reducers("bytes"));
     assert_eq!(job["settings"]["mapreduce.job.reduces"], "2");
+    assert_eq!(job["settings"]["my.key.store"], "abfs://box@me:443/in");
     let page = site.shows(
         &format!("GET {path}"),
         200,

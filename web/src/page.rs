@@ -43,18 +43,22 @@ pub(crate) struct Visit {
 }
 
 impl FromRequestParts<Arc<Site>> for Visit {
-    type Rejection = Refusal;
+    type Rejection = Response;
 
-    async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Refusal> {
-        let captures = Option::<Path<_>>::from_request_parts(request, site).await;
-        let captures = captures.map_err(|rejection| Refusal(Error::invalid(rejection)))?;
-        Ok(Self {
+    async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Response> {
+        let visitor = Visitor::from_request_parts(request, site).await;
+        let mut visit = Self {
             site: Arc::clone(site),
-            visitor: Visitor::from_request_parts(request, site).await?,
+            visitor: visitor.map_err(Refusal::into_response)?,
             uri: request.uri.clone(),
             nearest: Arc::default(),
-            captures: captures.map(|Path(captures)| captures).unwrap_or_default(),
-        })
+            captures: HashMap::new(),
+        };
+        match Option::<Path<_>>::from_request_parts(request, site).await {
+            Ok(captures) => visit.captures = captures.map(|Path(it)| it).unwrap_or_default(),
+            Err(rejection) => return Err(visit.refuse(Error::invalid(rejection))),
+        }
+        Ok(visit)
     }
 }
 

@@ -40,10 +40,12 @@ pub(crate) fn router() -> Router<Arc<Site>> {
         .fallback(unknown);
     for (path, page) in [
         ("/nodes", get(show::<cluster::Nodes>)),
+        ("/nodes/", get(show::<cluster::Nodes>)),
         ("/files", get(show::<files::Files>)),
         ("/files/", get(show::<files::Files>)),
         ("/files/{*path}", get(show::<files::Files>)),
         ("/jobs", get(show::<jobs::JobList>)),
+        ("/jobs/", get(show::<jobs::JobList>)),
         ("/jobs/{job}", get(show::<jobs::Job>)),
         ("/jobs/{job}/attempts", get(show::<jobs::AttemptList>)),
         ("/jobs/{job}/attempts/{id}", get(show::<jobs::AttemptPage>)),

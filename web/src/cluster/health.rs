@@ -8,7 +8,7 @@ use crate::figures::Figure;
 
 /// How many nodes a sentence names.
 const NAMED: usize = 4;
-const RESTART: &str = "`howdah start` starts whatever is down.";
+const RESTART: &str = "`howdah start` starts whatever is down on its host.";
 
 #[derive(Serialize)]
 pub(super) struct Health {
@@ -81,6 +81,15 @@ impl Health {
                 let summary = format!("No {} is running.", daemons.role);
                 self.add(Level::Bad, summary, RESTART);
             }
+        }
+        let [_, datanodes, ..] = cluster.daemons();
+        if datanodes.live > Some(0) && !cluster.takes_blocks() {
+            let summary = "No disk takes new blocks, so no file can be written.".to_owned();
+            self.add(
+                Level::Bad,
+                summary,
+                "Delete files, or add a disk or a node.",
+            );
         }
     }
 

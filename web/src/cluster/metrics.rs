@@ -91,9 +91,9 @@ pub(crate) async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, &'s
 /// Whether files can be written and, if the cluster has a jobtracker, whether jobs can run.
 async fn is_ready(site: &Arc<Site>) -> bool {
     let cluster = Cluster::survey(site).await;
-    let [_, datanodes, _, tasktrackers] = cluster.daemons().map(|it| it.live > Some(0));
-    let takes_changes = cluster.storage.is_ok_and(|it| !it.is_in_safe_mode);
-    takes_changes && datanodes && (tasktrackers || site.jobs.is_err())
+    let [.., tasktrackers] = cluster.daemons().map(|it| it.live > Some(0));
+    let takes_changes = cluster.storage.as_ref().is_ok_and(|it| !it.is_in_safe_mode);
+    takes_changes && cluster.takes_blocks() && (tasktrackers || site.jobs.is_err())
 }
 
 type Labels = Vec<(&'static str, String)>;

@@ -24,7 +24,7 @@ use crate::jobs::{Gist, JobCounts, JobSummary};
 use crate::page::{Page, Visit};
 use crate::{GLANCE, Site};
 use health::Health;
-use node::{Node, NodeState};
+use node::{Disk, Node, NodeState};
 use throughput::{Chart, Sample};
 
 /// How many jobs the overview lists, running ones first.
@@ -184,6 +184,15 @@ impl Cluster {
             role("jobtracker", "Gives out tasks", true, vec![jobs]),
             role("tasktracker", "Runs tasks", jobs, trackers.collect()),
         ]
+    }
+
+    /// Whether some datanode in service has a disk that takes new blocks.
+    fn takes_blocks(&self) -> bool {
+        let datanodes = self.nodes.iter().filter_map(|node| {
+            let is_serving = matches!(node.state, NodeState::Live | NodeState::TasktrackerDead);
+            node.datanode.as_ref().filter(|_| is_serving)
+        });
+        datanodes.flat_map(|it| &it.disks).any(Disk::is_healthy)
     }
 
     fn slots(&self) -> Option<Slots> {

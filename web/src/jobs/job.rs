@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::attempts::{Attempt, took_ms};
 use super::findings::findings;
 use super::flow::{Skew, Stage};
+use super::secrets::redacted;
 use super::timeline::Timeline;
 use super::{Gist, JobSummary, asked_job};
 use crate::figures::Figure;
@@ -18,17 +19,6 @@ use crate::files;
 use crate::page::{Page, Visit};
 
 const NOTABLE_ATTEMPTS: usize = 6;
-
-/// A setting whose name ends in one of these is not for a screen that others can see.
-const SENSITIVE: [&str; 7] = [
-    "account.key",
-    "credential",
-    "pass",
-    "password",
-    "secret",
-    "secret.key",
-    "token",
-];
 
 #[derive(Template, Serialize)]
 #[template(path = "job.html")]
@@ -135,15 +125,4 @@ fn counter_rows(counters: &Counters) -> Vec<CounterRow> {
     let mut rows: Vec<_> = rows.collect();
     rows.sort_by_key(|(order, _)| *order);
     rows.into_iter().map(|(_, row)| row).collect()
-}
-
-fn redacted(settings: &Settings) -> Settings {
-    let mut shown = settings.clone();
-    for (key, _) in settings.iter() {
-        let lower = key.to_lowercase().replace('_', ".");
-        if SENSITIVE.iter().any(|ending| lower.ends_with(ending)) {
-            shown.set(key, "(hidden)");
-        }
-    }
-    shown
 }

@@ -5,6 +5,7 @@ mod findings;
 mod flow;
 mod gist;
 mod job;
+mod secrets;
 mod timeline;
 
 pub(crate) use attempts::{AttemptList, AttemptPage};
