@@ -13,6 +13,8 @@ def session(scratch: str, heap_mib: int | None = None) -> SparkSession:
         "spark.driver.memory": f"{heap_mib or 2048 * (cores + 1)}m",
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
         "spark.local.dir": scratch,
+        # The default, 4 MiB, suits remote files, and would make a task of every 32 small ones.
+        "spark.sql.files.openCostInBytes": "64k",
         "spark.sql.shuffle.partitions": str(4 * cores),
         "spark.sql.warehouse.dir": f"file://{scratch}/warehouse",
         "spark.ui.enabled": "false",

@@ -75,12 +75,16 @@ def _first_job(jar: Path, cluster: howdah.Cluster) -> None:
 
 
 def _on_yarn(bench: Bench, jar: Path, driver: str, text: Path, out: Path) -> float:
-    """Only a command inside the cluster's network can reach it, so that command times the job."""
+    """Only a command inside the cluster's network can reach it, so that command times the job.
+
+    A first job warms the daemons up, as on Howdah.
+    """
     hadoop = f'java -cp "$HADOOP_CONF_DIR":{shlex.quote(java.classpath("client"))}'
     shell = f"{hadoop} org.apache.hadoop.fs.FsShell"
     source, target, classes = (shlex.quote(str(path)) for path in (text, out, jar))
     script = f"""set -e
         {shell} -put {source} /in
+        {hadoop}:{classes} {driver} /in /first >&2
         date +%s.%N
         {hadoop}:{classes} {driver} /in /out >&2
         date +%s.%N

@@ -16,7 +16,8 @@ from tooling.bench.runners import LOCAL_RUNNER, REDUCER_PER_CORE, Peer
 from tooling.bench.table import Limit, Row
 
 WORD_COUNT = ["jar", "examples", "wordcount", "/in", "/out"]
-_GREP_PATTERN = "[A-Za-z]+tion"
+# A search can skip ahead to the first one's ending. The second has no such text.
+_GREP_PATTERNS = ("[A-Za-z]+tion", "[A-Z][a-z]{9,}")
 _SMALL_FILE_BYTES = 4096
 
 
@@ -41,14 +42,15 @@ def memory_row(memory_mib: float) -> Row:
 
 def grep(bench: Bench, scratch: Path) -> Iterator[Row]:
     text = bench.prose(scratch)
-    contest = Contest(
-        ["jar", "examples", "grep", "/in", "/out", _GREP_PATTERN],
-        {"/in": text},
-        {runners.hadoop(bench, "examples.Grep", text, _GREP_PATTERN): 30},
-        answers.rows,
-    )
-    title = f"grep for `{_GREP_PATTERN}`, {amount(text.stat().st_size)}"
-    yield contest.run(bench, title, limits.memory(bench, [text]), scratch / "out")
+    for pattern in _GREP_PATTERNS:
+        contest = Contest(
+            ["jar", "examples", "grep", "/in", "/out", pattern],
+            {"/in": text},
+            {runners.hadoop(bench, "examples.Grep", text, pattern): 30},
+            answers.rows,
+        )
+        title = f"grep for `{pattern}`, {amount(text.stat().st_size)}"
+        yield contest.run(bench, title, limits.memory(bench, [text]), scratch / "out")
 
 
 def many_files(bench: Bench, scratch: Path) -> Iterator[Row]:

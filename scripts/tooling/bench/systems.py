@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from tooling.bench.table import Row
 
 HOWDAH, APACHE = "Howdah", "Apache HDFS"
 NODES = 3
+_WARM_UP_FILES, _WARM_UP_BYTES = 300, 128 << 20
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,21 @@ def side_by_side(
     rows = [Row(title, seconds, targets={APACHE: target}) for title, seconds in ours.items()]
     if "hadoop" in bench.peers:
         with on_apache() as system:
+            _warm_up(system)
             theirs = work(system)
         for row in rows:
             row.peers[APACHE] = theirs[row.work]
     return rows
+
+
+def _warm_up(system: System) -> None:
+    """Has the daemons' JVM compile its write and read paths, since slow work is timed only once."""
+    with tempfile.TemporaryDirectory() as folder:
+        for index in range(_WARM_UP_FILES):
+            Path(folder, str(index)).write_bytes(bytes(4096 if index else _WARM_UP_BYTES))
+        system.dfs("-put", "-t", "16", folder, "/warm")
+    system.cat("/warm/*", Path(os.devnull))
+    system.remove("/warm")
 
 
 @contextmanager
