@@ -10,7 +10,7 @@ use std::{env, thread};
 
 use protocol::settings::keys::{JOBTRACKER_ADDRESS, TOKEN_FILE};
 use protocol::settings::{LOCAL_CONF_DIR, howdah_dir};
-use protocol::{Context, Error, Result, Settings, trust};
+use protocol::{Context, Error, Result, Settings, disk, trust};
 
 use crate::bridge::{self, Bridge, option};
 use crate::calls::Calls;
@@ -40,9 +40,8 @@ pub fn class_path() -> Result<OsString> {
 fn launch(jar: &str, args: &[String]) -> Result<u8> {
     let (settings, jdk) = (Settings::load()?, Jdk::find()?);
     let bridge = Bridge::get(&jdk)?;
-    let dir = tempfile::Builder::new()
-        .prefix("howdah-driver-")
-        .tempdir()?;
+    // Whoever reaches the socket in it submits jobs as this user.
+    let dir = disk::private_temp_dir("howdah-driver-")?;
     let listener = UnixListener::bind(dir.path().join("socket"));
     let listener = listener.context(|| format!("cannot listen in {}", dir.path().display()))?;
 

@@ -1,11 +1,11 @@
 //! What every daemon does with its directory: lock it, and replace small files safely.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{DirBuilder, File, Permissions, TryLockError};
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -43,6 +43,13 @@ pub fn create_private_dir(dir: &Path) -> Result<()> {
     missing.into_iter().map(parent_of).try_for_each(sync_dir)
 }
 
+/// A folder among the machine's temporary files, closed to its other users whatever the umask.
+pub fn private_temp_dir(prefix: &str) -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    let private = Permissions::from_mode(0o700);
+    Ok(builder.prefix(prefix).permissions(private).tempdir()?)
+}
+
 /// Replaces the file at `path` with a private one. A crash leaves the old bytes or the new.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> Result<()> {
@@ -64,4 +71,16 @@ pub fn sync_dir(dir: &Path) -> Result<()> {
 fn parent_of(path: &Path) -> &Path {
     let parent = path.parent().filter(|dir| !dir.as_os_str().is_empty());
     parent.unwrap_or(Path::new("."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_temporary_folder_is_its_owners_alone() {
+        let dir = private_temp_dir("howdah-test-").unwrap();
+        let mode = dir.path().metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o700);
+    }
 }

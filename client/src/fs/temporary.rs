@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use parking_lot::{Mutex, RwLock};
-use protocol::{Error, Result};
+use protocol::{Error, Result, disk};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -55,7 +55,7 @@ impl Temporary {
     /// Makes a folder among the machine's temporary files, and gives its path too.
     pub fn local_dir(prefix: &str) -> Result<(Self, PathBuf)> {
         Self::create(&(Arc::new(LocalFs::new()?) as _), || {
-            let dir = tempfile::Builder::new().prefix(prefix).tempdir()?;
+            let dir = disk::private_temp_dir(prefix)?;
             let path = dir.path().to_str().map(str::to_owned);
             let path = path.ok_or_else(|| Error::invalid("TMPDIR is not UTF-8"))?;
             Ok((path, dir.keep()))
