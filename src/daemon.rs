@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use clap::Args;
 use client::fs::Trash;
+use protocol::settings::keys;
 use protocol::{Context, Error, Result, Settings};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::process::{Pid, Resource, getrlimit, setrlimit, setsid};
@@ -47,7 +48,7 @@ pub fn run(role: Role, options: &DaemonOptions) -> Result<()> {
     let Some(run_file) = &options.supervised else {
         let mut settings = Settings::load_site()?;
         settings.merge(&definitions(&options.definitions)?);
-        return serve(role, &settings, |_| {});
+        return serve(role, settings, |_| {});
     };
     let outcome = serve_supervised(role, run_file);
     if let Err(error) = &outcome {
@@ -65,7 +66,10 @@ pub fn definitions(options: &[String]) -> Result<Settings> {
     Ok(settings)
 }
 
-fn serve(role: Role, settings: &Settings, ready: impl FnOnce(Settings)) -> Result<()> {
+fn serve(role: Role, mut settings: Settings, ready: impl FnOnce(Settings)) -> Result<()> {
+    // A daemon acts for its callers. With a token, it would act for them all as that token's user.
+    settings.remove(keys::TOKEN_FILE);
+    let settings = &settings;
     let ready = |bound: Settings| {
         let addresses: String = bound
             .iter()
@@ -112,7 +116,7 @@ fn serve_supervised(role: Role, run_file: &Path) -> Result<()> {
             process::exit(0);
         }
     });
-    serve(role, &settings, |bound| report(Ok(&bound)))
+    serve(role, settings, |bound| report(Ok(&bound)))
 }
 
 /// A supervisor that has stopped listening needs no report.

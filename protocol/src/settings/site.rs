@@ -33,10 +33,15 @@ impl Settings {
     /// environment names. Its cluster counts before the local one, and after `$HADOOP_CONF_DIR`.
     pub fn load() -> Result<Self> {
         let mut settings = Self::load_site()?;
-        let Some((path, file)) = trust::TokenFile::from_env()? else {
+        let Some((path, mut file)) = trust::TokenFile::from_env()? else {
             return Ok(settings);
         };
         if trust::namenode_of(&settings).is_none_or(|namenode| file.is_for(&namenode)) {
+            // The file may be anyone's work, so it has no say in where the site's secret is sent.
+            if settings.get(keys::SECRET_FILE).is_some() {
+                file.directions.remove(keys::NAMENODE_CONTROL_ADDRESS);
+                file.directions.remove(keys::TLS_PINNED);
+            }
             settings.merge(&file.directions);
         } else if path_from_env("HADOOP_CONF_DIR").is_none() {
             // None of the local cluster's, whose secret must not go to another.
