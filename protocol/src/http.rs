@@ -53,10 +53,7 @@ pub struct Connection {
 
 /// The URL, with no path, by which this process reaches the server at `address` (`host:port`).
 pub fn base_url(address: &str) -> String {
-    let is_here = match address.parse::<SocketAddr>() {
-        Ok(address) => net::is_local(address.ip()),
-        Err(_) => address.starts_with("localhost:"),
-    };
+    let is_here = !net::local_sockets(address).is_empty();
     format!("{}://{address}", if is_here { "http" } else { "https" })
 }
 

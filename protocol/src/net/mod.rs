@@ -7,7 +7,7 @@ pub use guests::{Busy, Guest, INTRODUCTION_TIMEOUT};
 pub use listener::{Listener, MAX_CONNECTIONS};
 
 use std::io;
-use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::time::Duration;
 
 use crate::{Error, ErrorKind, Result};
@@ -53,6 +53,16 @@ pub fn is_local(ip: IpAddr) -> bool {
     // from itself. Nothing is sent.
     let has_route = || UdpSocket::bind((ip, 0))?.connect((ip, 1));
     ip.is_loopback() || ip.is_unspecified() || ip.is_ipv4() && has_route().is_ok()
+}
+
+/// Where a call to `address` may land, if it names this host by an IP address or as `localhost`.
+pub fn local_sockets(address: &str) -> Vec<SocketAddr> {
+    if let Some(Ok(port)) = address.strip_prefix("localhost:").map(str::parse) {
+        let loopbacks: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        return loopbacks.map(|ip| SocketAddr::new(ip, port)).into();
+    }
+    let numeric = address.parse::<SocketAddr>().into_iter();
+    numeric.filter(|it| is_local(it.ip())).collect()
 }
 
 /// The `host:port` that the authority of an `hdfs://` URL names. With no port, it is Hadoop's 8020.
