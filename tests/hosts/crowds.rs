@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use protocol::hdfs::calls::{GetFsStats, NAMENODE_PROTOCOL};
+use protocol::hdfs::calls::{DATANODE_PROTOCOL, GetFsStats, NAMENODE_PROTOCOL};
 use protocol::ipc;
 use protocol::net::INTRODUCTION_TIMEOUT;
 use rustix::process::{Resource, getrlimit, setrlimit};
@@ -88,6 +88,32 @@ fn strangers_neither_fill_a_port_nor_stay() {
             .iter()
             .all(|socket| is_closed_within(socket, 6 * INTRODUCTION_TIMEOUT))
     );
+}
+
+#[test]
+fn a_relayed_stranger_that_reads_no_answers_does_not_stay() {
+    let cluster = Cluster::start(1, &[]);
+    // An IPC frame: a header that has only the call's id, then a message of one text field.
+    let frame = |zigzag_id: u8, tag: u8, text: &str| {
+        let length = text.len() as u8;
+        let start = [0, 0, 0, length + 6, 2, 0x18, zigzag_id, length + 2];
+        [&start[..], &[tag, length], text.as_bytes()].concat()
+    };
+    let mut socket = TcpStream::connect(&cluster.status().fs["hdfs://".len()..]).unwrap();
+    socket.write_all(b"hrpc\x09\0\0").unwrap();
+    let context = frame(5, 0x1a, DATANODE_PROTOCOL);
+    socket.write_all(&context).unwrap();
+    let calls = frame(0, 0x0a, &"x".repeat(100)).repeat(1000);
+    socket.write_all(&calls).unwrap();
+    let mut answer = [0; 256];
+    socket.read_exact(&mut answer).unwrap();
+    assert!(String::from_utf8_lossy(&answer).contains("does not support xxx"));
+
+    socket
+        .set_write_timeout(Some(2 * INTRODUCTION_TIMEOUT))
+        .unwrap();
+    let end = std::iter::repeat_with(|| socket.write_all(&calls)).find_map(Result::err);
+    assert_ne!(end.unwrap().kind(), ErrorKind::WouldBlock);
 }
 
 #[test]

@@ -65,12 +65,14 @@ pub async fn serve(listener: Listener, shared: Arc<Shared>) -> Result<()> {
 
 impl Connection {
     async fn serve(&mut self, shared: Arc<Shared>, guest: &Guest) -> Result<()> {
-        let introduction = self.introduce(shared.clone()).await?;
-        // A relayed stranger is the datanode's to judge, and to send away.
-        guest.welcome();
-        let (mut session, peer) = match introduction {
+        let (mut session, peer) = match self.introduce(shared.clone()).await? {
             Introduction::ForNamenode(session, peer) => (session, peer),
             Introduction::ForDatanode(token, read) => {
+                // A block op is the datanode's to judge, and one refusal ends it. A stranger could
+                // stay by leaving refused calls unread, so those, which are brief, keep the deadline.
+                if read.starts_with(&transfer::VERSION) {
+                    guest.welcome();
+                }
                 let _busy = guest.busy();
                 // An IPC farewell would only garble a block's bytes.
                 if let Err(error) = relay(&mut self.socket, token, &read, &shared).await {
@@ -79,6 +81,7 @@ impl Connection {
                 return Ok(());
             }
         };
+        guest.welcome();
 
         let mut calls = FuturesUnordered::new();
         let mut bytes_in_flight = 0;
