@@ -205,5 +205,9 @@ fn the_secret_is_not_sent_to_another_user_who_has_taken_a_daemons_port() {
     site.cluster
         .howdah(["job", "-list"])
         .fails("another user holds that port");
+    let by_name = address.replace("127.0.0.1", "localhost");
+    site.cluster
+        .howdah(["job", "-jt", &by_name, "-list"])
+        .fails("another user holds that port");
     server.wait().unwrap();
 }

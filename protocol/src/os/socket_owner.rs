@@ -48,6 +48,8 @@ fn owner(from: SocketAddr, to: SocketAddr, is_listener: bool) -> io::Result<Opti
         let code = i32::from_ne_bytes(word(ERROR_CODE)).wrapping_neg();
         return match Errno::from_raw_os_error(code) {
             Errno::NOENT => Ok(None),
+            // A kernel that was built without IPv6.
+            Errno::INVAL if from.is_ipv6() => Ok(None),
             errno => Err(errno.into()),
         };
     }

@@ -1,6 +1,5 @@
 //! The secret that daemons and job submitters show.
 
-use std::net::SocketAddr;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -65,16 +64,18 @@ impl Secret {
     /// The text to send to the daemon at `address`. While that daemon is down any user of the machine
     /// can listen on its port, so the listener must be the cluster's owner, root or us.
     pub fn show_to(&self, address: &str) -> Result<&str> {
-        let local = address.parse::<SocketAddr>().ok();
-        let Some(local) = local.filter(|local| net::is_local(local.ip())) else {
+        let sockets = net::local_sockets(address);
+        let mut owners = Vec::new();
+        for &socket in &sockets {
+            owners.extend(os::listener_owner(socket)?);
+        }
+        let trusted = [self.owner, 0, uzers::get_effective_uid()];
+        let cause = if owners.iter().any(|uid| !trusted.contains(uid)) {
+            "another user holds that port"
+        } else if owners.is_empty() && !sockets.is_empty() {
+            "nothing listens there"
+        } else {
             return Ok(&self.text);
-        };
-        let cause = match os::listener_owner(local)? {
-            Some(uid) if [self.owner, 0, uzers::get_effective_uid()].contains(&uid) => {
-                return Ok(&self.text);
-            }
-            Some(_) => "another user holds that port",
-            None => "nothing listens there",
         };
         Err(Error::new(
             ErrorKind::Unreachable,
