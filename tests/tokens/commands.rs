@@ -3,6 +3,9 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use protocol::settings::keys;
+use protocol::trust::TOKEN_FILE_ENV;
+
 use crate::common::{Cluster, run};
 use crate::{Token, cluster};
 
@@ -71,6 +74,18 @@ fn refusals_name_their_cause_and_tokens_survive_a_restart() {
         .0
         .howdah(&cluster, "dfs -ls /")
         .fails("was revoked when the file system was formatted");
+}
+
+#[test]
+fn a_token_file_does_not_choose_where_the_secret_goes() {
+    let (cluster, other) = (cluster(1), Cluster::start(1, &[]));
+    let token = Token::issue(&cluster, "ada");
+    let (mut file, key) = (token.file(), keys::NAMENODE_CONTROL_ADDRESS);
+    file.directions
+        .set(key, other.settings().require(key).unwrap());
+    fs::write(&token.0, file.to_bytes().unwrap()).unwrap();
+    let mut list = cluster.command(["token", "list"]);
+    assert!(run(list.env(TOKEN_FILE_ENV, &token.0)).ok().contains("ada"));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! Tokens in WebHDFS and in the browser.
 
-use std::io::Read;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::redirect::Policy;
 
+use crate::common::wait_until;
 use crate::{Token, cluster};
 
 fn client(redirects: Policy) -> Client {
@@ -74,6 +76,51 @@ fn a_download_stops_when_its_token_is_revoked() {
     assert_eq!(download.content_length(), Some(length as u64));
     cluster.howdah(["token", "revoke", "1"]).ok();
     assert!(download.read_to_end(&mut Vec::new()).is_err());
+}
+
+#[test]
+fn an_upload_that_ends_after_its_token_replaces_nothing() {
+    let cluster = cluster(1);
+    let site = cluster.status().http;
+    let listing = || cluster.howdah(["dfs", "-ls", "/user/ada"]).ok();
+    cluster.put("/user/ada/f", "old");
+    cluster.howdah(["dfs", "-chown", "ada", "/user/ada/f"]).ok();
+    for (framing, start, end) in [
+        ("Content-Length: 3", "ne", "w"),
+        ("Transfer-Encoding: chunked", "3\r\nnew\r\n", "0\r\n\r\n"),
+    ] {
+        let token = Token::issue(&cluster, "ada").text();
+        let mut socket = TcpStream::connect(&site["http://".len()..]).unwrap();
+        let request = format!(
+            "PUT /webhdfs/v1/user/ada/f?op=CREATE&overwrite=true&data=true&delegation={token} \
+             HTTP/1.1\r\nHost: localhost\r\n{framing}\r\n\r\n{start}"
+        );
+        socket.write_all(request.as_bytes()).unwrap();
+        wait_until("the upload has begun", || listing().contains("_COPYING_"));
+        cluster.howdah(["token", "revoke", "--user", "ada"]).ok();
+        socket.write_all(end.as_bytes()).unwrap();
+        let mut answer = [0; 12];
+        socket.read_exact(&mut answer).unwrap();
+        assert_eq!(&answer, b"HTTP/1.1 403", "{framing}");
+        assert_eq!(cluster.cat("/user/ada/f"), b"old");
+        assert!(!listing().contains("_COPYING_"));
+    }
+}
+
+#[test]
+fn a_token_in_the_sites_settings_is_not_lent_to_its_callers() {
+    let cluster = cluster(1);
+    let owner = protocol::trust::current_user().unwrap();
+    let (owners, adas) = (
+        Token::issue(&cluster, &owner),
+        Token::issue(&cluster, "ada"),
+    );
+    cluster.howdah(["stop", "web"]).ok();
+    let setting = format!("howdah.token.file={}", owners.0.display());
+    cluster.howdah(["start", "-D", &setting]).ok();
+    let url = format!("{}/webhdfs/v1/private?op=OPEN", cluster.status().http);
+    let request = client(Policy::none()).get(url).bearer_auth(adas.text());
+    assert_answers(request, 403, "user=ada");
 }
 
 #[test]

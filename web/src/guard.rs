@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{Query, Request, State};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
@@ -15,7 +15,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use protocol::http::Connection;
 use protocol::settings::keys;
 use protocol::trust::calls::Identify;
@@ -28,7 +28,7 @@ use crate::{Site, routes, sign_in};
 /// Host names, besides `localhost`, under which callers may reach this site.
 const ALLOWED_HOSTS: &str = "howdah.web.allowed.hosts";
 
-/// A body of up to this size takes a moment.
+/// An answer of up to this size is in memory already, and keeps its `Content-Length`.
 const SMALL_BODY_BYTES: u64 = 1 << 20;
 
 /// No inline or foreign code, no frames or guessing of types, and nothing that another origin can embed.
@@ -103,13 +103,19 @@ async fn pass_on(
     connection.guest.welcome();
     let claims = caller.token().cloned();
     head.extensions.insert(caller);
-    let watch = |body| match &claims {
-        Some(claims) => while_valid(body, claims.clone(), site.trust.validity()),
-        None => body,
+    let watch = |body: Body, exempt_bytes| {
+        let is_exempt = body
+            .size_hint()
+            .exact()
+            .is_some_and(|it| it <= exempt_bytes);
+        match claims.clone().filter(|_| !is_exempt) {
+            Some(claims) => while_valid(body, claims, site.trust.validity()),
+            None => body,
+        }
     };
-    next.run(Request::from_parts(head, watch(body)))
-        .await
-        .map(watch)
+    // However small an upload is, its sender chooses how long it takes.
+    let response = next.run(Request::from_parts(head, watch(body, 0))).await;
+    response.map(|body| watch(body, SMALL_BODY_BYTES))
 }
 
 /// From a header, from WebHDFS's `delegation` parameter, or else from the cookie.
@@ -142,14 +148,9 @@ fn shown_token(head: &Parts, reached: &Reached) -> Option<String> {
 
 /// Cuts an upload or a download short once its token has ended.
 fn while_valid(body: Body, claims: Claims, validity: Validity) -> Body {
-    if body
-        .size_hint()
-        .exact()
-        .is_some_and(|bytes| bytes <= SMALL_BODY_BYTES)
-    {
-        return body;
-    }
-    let checked = body.into_data_stream().map(move |chunk| {
+    // It is the end of an upload that replaces a file, so an empty chunk has that checked too.
+    let end = stream::iter([Ok(Bytes::new())]);
+    let checked = body.into_data_stream().chain(end).map(move |chunk| {
         validity.check(&claims)?;
         chunk.map_err(Error::other)
     });
