@@ -107,7 +107,10 @@ fn open_writer<'a>(
             node.store.create(id, new_stamp, checksum)
         }
         Stage::Append | Stage::AppendRecovery | Stage::StreamingRecovery | Stage::CloseRecovery => {
-            if op.pipeline_size == 1 && matches!(stage, Stage::Append | Stage::AppendRecovery) {
+            if stage != Stage::Append {
+                // The new stamp outdates the replica that the pipeline has lost.
+                node.store.verify(op.header.base.block.block(), |_| {})?;
+            } else if op.pipeline_size == 1 {
                 node.store.verify_for_append(op.header.base.block.block())?;
             }
             let lengths = op.min_bytes_rcvd..=op.max_bytes_rcvd;

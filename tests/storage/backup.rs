@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
+use protocol::hdfs::calls::{Create, DRAFT_SUFFIX, IsFileClosed, create_flag};
+
 use crate::common::{Cluster, wait_until};
+use crate::connect;
 
 /// Every replica's file on a one-node cluster.
 fn replicas(cluster: &Cluster) -> BTreeSet<PathBuf> {
@@ -107,4 +110,29 @@ fn the_namenode_serves_on_while_checkpoints_fail() {
     cluster.howdah(["dfsadmin", "-fetchImage", "backup"]).ok();
     cluster.restart();
     assert_eq!(cluster.cat("/?"), b"keptkept");
+}
+
+#[test]
+fn an_upload_that_an_export_caught_midway_is_not_deleted() {
+    let cluster = Cluster::start(1, &[]);
+    let upload = Create {
+        src: "/upload".to_owned(),
+        client_name: format!("web{DRAFT_SUFFIX}"),
+        create_flag: create_flag::CREATE,
+        replication: 1,
+        block_size: 1 << 20,
+        ..Create::default()
+    };
+    connect(&cluster).call(&upload).unwrap();
+    cluster.howdah(["dfsadmin", "-fetchImage", "midway"]).ok();
+    restore(&cluster, "midway");
+    cluster.howdah(["start"]).ok();
+
+    // It stays an ordinary file after the start that restored it.
+    cluster.howdah(["stop"]).ok();
+    cluster
+        .howdah(["start", "-D", "dfs.namenode.lease-hard-limit-sec=1"])
+        .ok();
+    let (hdfs, is_closed) = (connect(&cluster), IsFileClosed { src: upload.src });
+    wait_until("it is closed", || hdfs.call(&is_closed).unwrap().result);
 }

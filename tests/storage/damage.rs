@@ -8,9 +8,10 @@ use std::path::Path;
 use client::fs::FileSystem;
 
 use crate::common::{Cluster, wait_until};
+use crate::recovery::recover_lease;
 use crate::{
-    MIB, SMALL_BLOCKS, assert_holds, connect, connect_as_task, connect_with, datanode, last_block,
-    noise, read, replica_files, write,
+    MIB, SMALL_BLOCKS, assert_holds, begin, connect, connect_as_task, connect_with, datanode,
+    last_block, noise, read, replica_files, write,
 };
 
 fn flip(file: &Path, at: usize) {
@@ -233,4 +234,65 @@ fn a_directory_from_a_newer_release_is_refused_by_name() {
     cluster
         .howdah(["start"])
         .fails("format 2, from a newer release");
+}
+
+#[test]
+fn a_truncation_or_a_shrinking_pipeline_outdates_no_good_replica() {
+    let cluster = Cluster::start(2, &["dfs.datanode.scan.period.hours=-1"]);
+    let (hdfs, content) = (connect(&cluster), noise(100_000));
+    let [node1, node2] = ["node1", "node2"].map(|name| datanode(&cluster, name));
+    write(&hdfs, "/cut", &content);
+    wait_until("both have reported", || {
+        last_block(&hdfs, "/cut").locs.len() == 2
+    });
+    let mut writer = begin(&hdfs, "/open", &content);
+    writer.hsync().unwrap();
+    let [cut, _] = ["/cut", "/open"].map(|path| {
+        let file = replica_files(&node1, &last_block(&hdfs, path)).remove(0);
+        flip(&file, 50_000);
+        file
+    });
+    node2.kill();
+
+    writer.write_all(b"more").unwrap();
+    writer.close().unwrap_err();
+    hdfs.truncate("/cut", 90_000).unwrap();
+    let mark = cut.with_file_name(format!("corrupt-{}", cut.file_name().unwrap().display()));
+    wait_until("the rot is found", || mark.exists());
+    cluster.howdah(["start"]).ok();
+    recover_lease(&hdfs, "/cut");
+    assert_holds(&hdfs, "/cut", &content[..90_000]);
+    recover_lease(&hdfs, "/open");
+    assert!(read(&hdfs, "/open").unwrap().starts_with(&content));
+}
+
+#[test]
+fn rot_in_the_only_open_replica_is_an_error_and_not_a_shorter_file() {
+    let cluster = Cluster::start(1, &[]);
+    let (hdfs, content) = (connect(&cluster), noise(100_000));
+    let node = datanode(&cluster, "node1");
+    let mut synced = begin(&hdfs, "/synced", &content);
+    synced.hsync().unwrap();
+    write(&hdfs, "/appended", &content);
+    let mut appender = hdfs.append("/appended").unwrap();
+    appender.write_all(b"more").unwrap();
+    appender.hflush().unwrap();
+    let paths = ["/synced", "/appended"];
+    let files = paths.map(|path| replica_files(&node, &last_block(&hdfs, path)).remove(0));
+    node.kill();
+    files.iter().for_each(|file| flip(file, 50_000));
+    cluster.howdah(["start"]).ok();
+
+    for (path, file) in paths.into_iter().zip(files) {
+        recover_lease(&hdfs, path);
+        assert_eq!(hdfs.status(path).unwrap().unwrap().length, 100_000);
+        read(&hdfs, path).unwrap_err();
+        let report = cluster.howdah(["fsck", "/", "-list-corruptfileblocks"]);
+        assert!(
+            report.code == 1 && report.text().contains(path),
+            "{}",
+            report.text()
+        );
+        assert!(file.exists());
+    }
 }

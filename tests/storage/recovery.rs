@@ -12,7 +12,7 @@ use crate::{
     write,
 };
 
-fn recover_lease(hdfs: &Hdfs, path: &str) {
+pub fn recover_lease(hdfs: &Hdfs, path: &str) {
     let request = RecoverLease {
         src: path.to_owned(),
         client_name: "heir".to_owned(),

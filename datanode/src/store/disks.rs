@@ -283,7 +283,8 @@ impl Store {
                 return Ok(None);
             }
             let salvaged = ReplicaFile::salvage(file, &self.cluster_id, replica.block.id)?;
-            replica.block.length = salvaged.length();
+            // Synced bytes cannot be torn. If they do not verify, they have rotted, and still count.
+            replica.block.length = salvaged.length().max(salvaged.promised()?);
         }
         Ok(Some(replica))
     }

@@ -30,7 +30,7 @@ impl Store {
     /// Reads a replica through, and marks it or clears its mark. `pace` is told of each read first.
     pub fn verify(&self, block: Block, pace: impl FnMut(usize)) -> Result<Replica> {
         let (replica, file) = self.open_reader(block)?;
-        let read = read_through(&file, pace);
+        let read = read_through(&file, file.length(), pace);
         let _lock = self.lock(block.id);
         // It may have been deleted meanwhile, and a new copy must get neither blame nor credit.
         if file.file().metadata()?.nlink() == 0 {
@@ -80,7 +80,7 @@ impl Store {
             held if is_finalized(spare) => {
                 let file = directory.file(spare, false)?;
                 let file = ReplicaFile::open(file, &self.cluster_id, id, spare.block.length)?;
-                read_through(&file, |_| {})?;
+                read_through(&file, file.length(), |_| {})?;
                 if let Some(corrupt) = held {
                     self.forget(corrupt);
                 }
@@ -95,9 +95,14 @@ impl Store {
     }
 }
 
-fn read_through(file: &ReplicaFile, mut pace: impl FnMut(usize)) -> Result<()> {
+/// Verifies the chunks that hold the first `length` bytes.
+pub(super) fn read_through(
+    file: &ReplicaFile,
+    length: u64,
+    mut pace: impl FnMut(usize),
+) -> Result<()> {
     let (mut data, mut sums) = (Vec::new(), Vec::new());
-    file.runs(0..file.length(), PACKET_BYTES)
+    file.runs(file.widen(0..length)?, PACKET_BYTES)
         .try_for_each(|run| {
             pace(run.bytes);
             data.resize(run.bytes, 0);

@@ -48,6 +48,7 @@ use catalog::Entry;
 use directory::Directory;
 use disks::Disk;
 use identity::Identity;
+use integrity::read_through;
 
 /// Blocks share locks by id. Ids are consecutive, so blocks in use at one time rarely meet.
 const LOCKS: usize = 4096;
@@ -173,6 +174,7 @@ impl Store {
         // So far its bytes may be durable only in the log, under the name that it now gives up.
         file.sync()?;
         file.truncate(length)?;
+        file.promise()?;
         let replica = being_written(Block {
             stamp: new_stamp,
             ..old.replica.block
@@ -220,6 +222,8 @@ impl Store {
         }
         let mut file = self.open_file(entry, true)?;
         let directory = self.directory_of(entry)?;
+        // The new stamp outdates every replica that is away, so this one must be sound.
+        read_through(&file, block.length, |_| {}).inspect_err(|error| self.suspect(old, error))?;
         // Under an open name, a crash leaves a replica that is measured again at the next start.
         let open = Replica {
             state: ReplicaState::Interrupted,
@@ -260,6 +264,7 @@ impl Store {
             block,
             state: ReplicaState::Finalized,
         };
+        file.withdraw_promise()?;
         let logged = directory.log.record(file.file(), block);
         if logged.is_none() {
             file.sync().inspect_err(|_| directory.doubt())?;

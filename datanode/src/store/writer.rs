@@ -86,6 +86,10 @@ impl<'a> Writer<'a> {
     /// Makes the bytes so far durable.
     pub fn sync(&mut self) -> Result<()> {
         self.file.sync().inspect_err(|_| self.directory.doubt())?;
+        // After the turn, a recovery may have cut the file. The writer's next step says so.
+        if let Ok(_turn) = self.claim() {
+            self.file.promise()?;
+        }
         if !self.is_name_durable {
             self.directory.sync()?;
             self.is_name_durable = true;

@@ -49,6 +49,8 @@ pub struct BlockMap {
     corrupt: BTreeMap<(BlockId, NodeId), u64>,
     /// Blocks that may need repair.
     suspects: BTreeSet<BlockId>,
+    /// Blocks that do, ranked by how many good replicas they have.
+    queue: BTreeSet<(usize, BlockId)>,
     survey: Survey,
     moves: Moves,
     verifications: Verifications,
@@ -85,6 +87,7 @@ impl BlockMap {
             copies: 0,
             corrupt: BTreeMap::new(),
             suspects: BTreeSet::new(),
+            queue: BTreeSet::new(),
             survey: Survey::default(),
             moves: Moves::default(),
             verifications: Verifications::default(),
@@ -286,6 +289,13 @@ impl BlockMap {
             self.set(id, node, Some(Unsettled::Corrupt));
             self.corrupt.insert((id, node), stamp);
             self.suspects.insert(id);
+        }
+    }
+
+    /// Takes a datanode's own word that its replica of a block under construction is corrupt.
+    pub fn condemn_open(&mut self, node: NodeId, block: Block) {
+        if self.building.contains_key(&block.id) {
+            self.corrupt.insert((block.id, node), block.stamp);
         }
     }
 

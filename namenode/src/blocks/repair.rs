@@ -1,8 +1,8 @@
 //! Brings each block to the number of good replicas that its file asks for.
 //!
 //! A change to one block makes it a suspect. A change that may touch any, such as a datanode's
-//! death, starts a survey that walks all blocks a slice at a time, so that neither a pause nor a
-//! queue grows with the namespace.
+//! death, starts a survey that walks all blocks a slice at a time, so that no pause grows with the
+//! namespace. Blocks that need work then queue for it, those with the fewest replicas first.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -18,6 +18,8 @@ pub(super) const COPY_TIMEOUT_MS: u64 = 120_000;
 pub(super) const COPY_BYTES_PER_MS: u64 = 4_000;
 /// How long a repair that could not be made waits to be tried again.
 const RETRY_MS: u64 = 2_000;
+/// The rank of a block that has enough replicas, but too many, flawed ones or all in one rack.
+const UNTIDY: usize = usize::MAX;
 
 /// A walk round all blocks.
 #[derive(Debug, Default)]
@@ -85,22 +87,29 @@ impl BlockMap {
         }
     }
 
-    /// Looks at up to `budget` blocks.
+    /// Looks at up to `budget` blocks, and works on as many of the most urgent.
     pub fn repair(&mut self, namespace: &Namespace, budget: usize, now_ms: u64) {
         for _ in 0..budget {
+            let next = self.suspects.pop_first();
+            let Some(id) = next.or_else(|| self.survey.advance(namespace)) else {
+                break;
+            };
+            match self.rank(namespace, id) {
+                Some(rank) => self.queue.extend([(rank, id)]),
+                None => self.forget_verified(id),
+            }
+        }
+        for _ in 0..budget {
+            let Some(&(rank, id)) = self.queue.first() else {
+                break;
+            };
             if self.copies >= COPIES_PER_NODE * self.nodes.live_count()
-                || self.is_verifying_enough()
+                || (rank == UNTIDY && self.is_verifying_enough())
             {
                 break;
             }
-            match self
-                .suspects
-                .pop_first()
-                .or_else(|| self.survey.advance(namespace))
-            {
-                Some(id) => self.repair_block(namespace, id, now_ms),
-                None => break,
-            }
+            self.queue.pop_first();
+            self.repair_block(namespace, id, now_ms);
         }
     }
 
@@ -159,6 +168,31 @@ impl BlockMap {
         open.count() + settled.filter(|&id| !is_covered(id)).count()
     }
 
+    /// A block's place in the queue, if it needs work.
+    fn rank(&self, namespace: &Namespace, id: BlockId) -> Option<usize> {
+        if self.holders(id).is_empty() {
+            return None;
+        }
+        let (good, wanted) = (
+            self.serving_holders(id).count(),
+            self.wanted_of(namespace, id),
+        );
+        if good < wanted {
+            return Some(good);
+        }
+        let lacks_a_rack = wanted > 1
+            && self
+                .nodes
+                .only_rack(self.serving_holders(id))
+                .is_some_and(|rack| {
+                    self.nodes
+                        .serving()
+                        .any(|(node, _)| self.nodes.rack(node) != rack)
+                });
+        let is_unsettled = !self.nodes_where(id, |_| true).is_empty();
+        (good > wanted || lacks_a_rack || is_unsettled).then_some(UNTIDY)
+    }
+
     fn repair_block(&mut self, namespace: &Namespace, id: BlockId, now_ms: u64) {
         // With no good replica there is nothing to copy, and a flawed one is all that is left.
         if self.holders(id).is_empty() {
@@ -212,6 +246,10 @@ impl BlockMap {
             .any(|&node| self.nodes[node].is_suspect(now_ms))
         {
             return self.retry_later(now_ms);
+        }
+        if self.is_verifying_enough() {
+            self.queue.insert((UNTIDY, id));
+            return;
         }
         if !self.verify_others(namespace.block(id), &doomed, now_ms) {
             return;

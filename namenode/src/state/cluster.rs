@@ -99,7 +99,9 @@ impl Namenode {
                 Change::Deleted(id) => self.blocks.handle_deleted(node, id),
                 Change::Corrupt(block) => {
                     self.blocks
-                        .handle_corrupt(&self.namespace, node, block.id, block.stamp)
+                        .handle_corrupt(&self.namespace, node, block.id, block.stamp);
+                    self.blocks.condemn_open(node, block);
+                    self.handle_uncut(node, block.id);
                 }
                 Change::Verified(block) => {
                     self.blocks.handle_verified(&self.namespace, node, block)

@@ -96,7 +96,7 @@ impl Namenode {
         };
         let path = self.namespace.path(id);
         Err(Error::other(format!(
-            "{path} cannot be closed: its last block is on datanodes or disks that are gone. Bring \
+            "{path} cannot be closed: its last block is corrupt, or on datanodes or disks that are gone. Bring \
              one back, or give that block up by truncating the file to {safe} bytes."
         )))
     }
@@ -148,6 +148,20 @@ impl Namenode {
             answers.insert(node, replica);
             if answers.len() == asked.len() {
                 self.cut_replicas(id, true);
+            }
+        }
+    }
+
+    /// Stops waiting for a replica that has proved corrupt, and for the attempt if it was the last.
+    pub(super) fn handle_uncut(&mut self, node: NodeId, id: BlockId) {
+        if let Some(Recovery {
+            step: Step::Cutting { nodes, .. },
+            ..
+        }) = self.recoveries.get_mut(&id)
+        {
+            nodes.retain(|&other| other != node);
+            if nodes.is_empty() {
+                self.recoveries.remove(&id);
             }
         }
     }
@@ -283,22 +297,19 @@ impl Namenode {
             return false;
         };
         let is_truncation = self.namespace.file(file).is_truncating();
-        let is_usable = |&(node, replica): &(NodeId, Replica)| {
-            let adds_only_rot = replica.state == ReplicaState::Finalized
-                && replica.block == block
-                && self.blocks.is_corrupt(node, block);
+        let is_current = |(_, replica): &(NodeId, Replica)| {
             replica.block.stamp >= block.stamp
-                && match is_truncation {
-                    true => replica.block.length >= block.length,
-                    // A new stamp for it would outdate the good replicas outside the pipeline.
-                    false => !adds_only_rot,
-                }
+                && (!is_truncation || replica.block.length >= block.length)
         };
-        let usable = answers
+        // A new stamp for a corrupt replica would outdate the good ones that are away.
+        let (corrupt, usable): (Vec<_>, Vec<_>) = answers
             .iter()
             .filter_map(|(&node, &replica)| Some((node, replica?)))
-            .filter(is_usable);
-        let (nodes, replicas): (Vec<_>, Vec<_>) = usable.unzip();
+            .filter(is_current)
+            .partition(|&(node, replica)| self.blocks.is_corrupt(node, replica.block));
+        let corrupt_lengths = corrupt.iter().map(|(_, replica)| replica.block.length);
+        let known_length = corrupt_lengths.fold(block.length, u64::max);
+        let (nodes, replicas): (Vec<_>, Vec<_>) = usable.into_iter().unzip();
         let is_accounted_for = |&node: &NodeId| match answers.get(&node) {
             // A disk that has failed may come back with the replica, as a datanode may.
             Some(replica) => replica.is_some() || !self.blocks.nodes[node].has_failed_disk(),
@@ -318,7 +329,7 @@ impl Namenode {
             }
             Some((_, length)) => length,
             None if is_truncation || !whole_pipeline => return false,
-            None if block.length == 0 => {
+            None if known_length == 0 => {
                 // Only a namespace from a backup can think a block open that has since moved.
                 let pipeline = self.blocks.finalized_on(block);
                 if !pipeline.is_empty() {
@@ -330,7 +341,11 @@ impl Namenode {
                 0
             }
             None => {
-                // The block stays as it was. Unless a replica turns up, readers and fsck say so.
+                // The block keeps its stamp and all its bytes. Readers and fsck say that they are lost.
+                let block = Block {
+                    length: known_length,
+                    ..block
+                };
                 self.recoveries.remove(&id);
                 self.commit(file, block, &[]);
                 self.close(file);

@@ -19,12 +19,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use protocol::disk::{DirLock, create_private_dir, sync_dir};
+use protocol::hdfs::calls::DRAFT_SUFFIX;
 use protocol::{Context, Error, ErrorKind, Result};
 
 pub use journal::Journal;
 use mirror::Mirror;
 
-use crate::namespace::{Loader, Namespace, Record};
+use crate::namespace::{Edit, Holder, Loader, Namespace, Record};
 use crate::{Image, Namenode};
 
 /// The first byte of every stored file and record. No release has had version 1.
@@ -85,7 +86,7 @@ impl Storage {
             }
             _ => Ok((mirror, namespace, txid)),
         });
-        let (mirror, namespace, txid) = match loaded {
+        let (mut mirror, mut namespace, txid) = match loaded {
             Err(error) if error.kind() != ErrorKind::Unsupported => {
                 if !is_new {
                     tracing::warn!("rebuilding {} from the export: {error}", sled_dir.display());
@@ -94,6 +95,13 @@ impl Storage {
             }
             loaded => loaded.context(|| sled_dir.display()),
         }?;
+
+        // Only a restored namespace has no journal. It gets one once this is durable.
+        if !is_new && !journal_dir.try_exists()? {
+            keep_drafts(&mut namespace);
+            mirror.apply(namespace.take_changed_records(), txid)?;
+            export::write(dir, txid, mirror.records())?;
+        }
 
         let cluster_id = namespace.cluster_id().to_owned();
         let mut image = Image::new(namespace);
@@ -247,6 +255,24 @@ pub(crate) fn check_version(bytes: &[u8]) -> Result<&[u8]> {
                 "it has format version {newer}, and this release of Howdah reads up to {VERSION}"
             ),
         )),
+    }
+}
+
+/// Makes ordinary open files of the uploads that an export caught midway. They may have finished
+/// since, so they must not be deleted as cut off.
+fn keep_drafts(namespace: &mut Namespace) {
+    let mut edits = Vec::new();
+    for (id, writer) in namespace.open_files() {
+        let mut writer = writer.clone();
+        if let Holder::Client { name, .. } = &mut writer.holder
+            && name.ends_with(DRAFT_SUFFIX)
+        {
+            *name = "restored".to_owned();
+            edits.push(Edit::SetWriter(id, Some(writer)));
+        }
+    }
+    for edit in &edits {
+        namespace.apply(edit);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use namenode::Namenode;
 use protocol::ErrorKind::{InvalidArgument, Io, Retriable};
-use protocol::datanode_calls::{Register, Usage};
+use protocol::datanode_calls::{Change, Command, Register, Usage};
 use protocol::hdfs::calls::{GetFsStats, ReportBadBlocks};
 
 use crate::cluster::{Cluster, assert_fails, nodes_of};
@@ -390,4 +390,46 @@ fn recovery_waits_for_the_pipeline_rather_than_lose_bytes_that_are_on_record() {
     cluster.nodes[1].is_up = true;
     cluster.wait(10);
     assert_eq!(cluster.cat("/f"), b"sound!");
+}
+
+#[test]
+fn the_blocks_with_fewest_replicas_are_copied_first_whatever_else_waits() {
+    let mut cluster = Cluster::start(3);
+    cluster.put("/surplus", 3, &[0; 8 * 200]);
+    cluster.put("/two", 2, &[0; 8 * 20]);
+    cluster.put("/one", 1, &[0; 8 * 20]);
+    cluster.settle();
+    let urgent = cluster.blocks("/one").unwrap();
+    // No datanode obeys, so the verifications that this asks for stay under way.
+    cluster.set_replication("/surplus", 1).unwrap();
+    cluster.set_replication("/two", 3).unwrap();
+    cluster.step(Namenode::tick);
+    let take_copies = |cluster: &mut Cluster| {
+        let mut copies = Vec::new();
+        for node in 0..3 {
+            cluster.heartbeat(node);
+            for command in cluster.nodes[node].commands.drain(..) {
+                if let Command::Copy { block, .. } = command {
+                    copies.push((node, block.id));
+                }
+            }
+        }
+        copies
+    };
+    let copies = take_copies(&mut cluster);
+    assert_eq!(copies.len(), 12);
+
+    cluster.set_replication("/one", 2).unwrap();
+    for (node, id) in copies {
+        let failed = Change::CopyFailed(id);
+        cluster.nodes[node].changes.push(failed);
+        cluster.report(node);
+    }
+    let copies = take_copies(&mut cluster);
+    assert_eq!(copies.len(), 12);
+    assert!(
+        copies
+            .iter()
+            .all(|&(_, id)| urgent.iter().any(|block| block.b.block_id == id))
+    );
 }

@@ -4,6 +4,7 @@ use crate::checksum::Checksum;
 use crate::{Error, ErrorKind, Result};
 
 pub const BYTES: usize = 34;
+pub const PROMISE_BYTES: usize = 12;
 
 const VERSION: u8 = 1;
 
@@ -32,4 +33,20 @@ pub fn decode(header: [u8; BYTES], cluster_id: &str, block_id: u64) -> Result<Ch
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
     Ok(checksum)
+}
+
+pub fn encode_promise(length: u64) -> Vec<u8> {
+    let length = length.to_be_bytes();
+    [&length[..], &crc32fast::hash(&length).to_be_bytes()].concat()
+}
+
+/// One that is absent or damaged promises nothing.
+pub fn decode_promise(note: [u8; PROMISE_BYTES]) -> u64 {
+    let [length @ .., _, _, _, _] = note;
+    let length = u64::from_be_bytes(length);
+    if encode_promise(length) == note {
+        length
+    } else {
+        0
+    }
 }

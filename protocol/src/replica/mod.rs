@@ -12,6 +12,7 @@
 //! |     4096 bytes    |             | 4096 bytes|
 //!
 //! header: version (1) | checksum type (1) | chunk size (4) | block id (8) | cluster (16) | CRC32 (4)
+//! then, in an open replica that has been synced: the length synced (8) | CRC32 (4)
 //! ```
 //!
 //! Numbers are big-endian, and `cluster` is the start of the BLAKE3 hash of the cluster's id.

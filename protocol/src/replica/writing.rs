@@ -46,6 +46,30 @@ impl ReplicaFile {
         Ok(replica)
     }
 
+    /// Notes how much was just synced, so that after a restart damage to it is not taken for a
+    /// torn write. The note needs no sync of its own: an earlier one is still true.
+    pub fn promise(&self) -> Result<()> {
+        match self.durable {
+            0 => Ok(()),
+            durable => self.write_promise(&header::encode_promise(durable)),
+        }
+    }
+
+    /// How many bytes are noted as synced.
+    pub fn promised(&self) -> Result<u64> {
+        let mut note = [0; header::PROMISE_BYTES];
+        self.file.read_at(&mut note, header::BYTES as u64)?;
+        Ok(header::decode_promise(note))
+    }
+
+    /// Drops the note, so that finalized replicas of a block are equal.
+    pub fn withdraw_promise(&self) -> Result<()> {
+        match self.promised()? {
+            0 => Ok(()),
+            _ => self.write_promise(&[0; header::PROMISE_BYTES]),
+        }
+    }
+
     /// Adds the new bytes of a packet that has passed `checksum`.
     ///
     /// Writers resend bytes after a flush or a failure, so a packet may start before the end.
@@ -73,6 +97,10 @@ impl ReplicaFile {
 
     /// Drops all that the file holds beyond `length` bytes of the block.
     pub fn truncate(&mut self, length: u64) -> Result<()> {
+        if self.promised()? > length {
+            self.withdraw_promise()?;
+            self.file.sync_data()?;
+        }
         let last_byte = self.runs(length.saturating_sub(1)..length, 0).next();
         if let Some(last_byte) = last_byte.filter(|_| length != self.length) {
             let mut sum = Vec::new();
@@ -96,6 +124,10 @@ impl ReplicaFile {
     pub fn sync(&mut self) -> Result<()> {
         self.durable = self.length;
         Ok(self.file.sync_data()?)
+    }
+
+    fn write_promise(&self, note: &[u8]) -> Result<()> {
+        Ok(self.file.write_all_at(note, header::BYTES as u64)?)
     }
 
     /// Appends `data`. The `sums` start with that of the chunk which its first byte joins.
