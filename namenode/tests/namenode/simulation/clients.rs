@@ -7,6 +7,7 @@ use protocol::hdfs::calls::{Concat, RecoverLease, Rename2};
 
 use super::Simulation;
 use super::promises::Contents;
+use crate::datanode::Rot;
 use crate::writer::Writer;
 
 impl Simulation {
@@ -164,16 +165,23 @@ impl Simulation {
     }
 
     pub(super) fn recover_lease(&mut self) {
-        if let Some((src, _)) = self.any_file() {
-            self.cluster
-                .call(
-                    Namenode::recover_lease,
-                    &RecoverLease {
-                        src,
-                        client_name: "heir".to_owned(),
-                    },
-                )
-                .unwrap();
+        let Some((src, id)) = self.any_file() else {
+            return;
+        };
+        let call = RecoverLease {
+            src,
+            client_name: "heir".to_owned(),
+        };
+        if let Err(error) = self.cluster.call(Namenode::recover_lease, &call) {
+            // A truncation of rotten replicas waits for a good one, and says so.
+            let last = self.files[&id].blocks.last().unwrap().id;
+            let mut replicas = self
+                .cluster
+                .nodes
+                .iter()
+                .filter_map(|node| node.disk.get(&last));
+            assert!(error.message().contains("cannot be closed"), "{error}");
+            assert!(replicas.any(|stored| stored.rot != Rot::None), "{error}");
         }
     }
 
