@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, Command};
 use clap_complete::Shell;
-use client::options::did_you_mean;
+use client::options::{did_you_mean, options_in};
 use protocol::{Context, Result};
 
 /// Streaming's usage has its own.
@@ -76,12 +76,12 @@ pub fn document(howdah: Command) -> Command {
 
 /// For a command that has failed: the option that one of its `args` may be a slip for.
 pub fn hint(command: &str, args: &[String]) -> Option<String> {
-    // What follows a jar is the user's own.
-    let usage = usage(command).filter(|_| command != "jar")?;
+    // What follows a jar is the user's own, and Streaming must have the last word.
+    let usage = usage(command).filter(|_| !["jar", "streaming"].contains(&command))?;
     let mut typed = args.iter().filter(|arg| arg.starts_with('-'));
     typed.find_map(|arg| {
-        let is_known = options(&usage).any(|option| option == arg);
-        did_you_mean(arg, options(&usage)).filter(|_| !is_known)
+        let is_known = options_in(&usage).any(|option| option == arg);
+        did_you_mean(arg, options_in(&usage)).filter(|_| !is_known)
     })
 }
 
@@ -89,7 +89,7 @@ pub fn hint(command: &str, args: &[String]) -> Option<String> {
 pub fn print_completions(howdah: Command, shell: Shell) -> Result<()> {
     let mut howdah = howdah.mut_subcommands(|command| {
         let usage = usage(command.get_name()).unwrap_or_default().leak();
-        let mut words: Vec<_> = options(usage).collect();
+        let mut words: Vec<_> = options_in(usage).collect();
         words.sort_unstable();
         words.dedup();
         if words.is_empty() {
@@ -126,10 +126,4 @@ fn usage(command: &str) -> Option<String> {
         "streaming" => streaming::USAGE.to_owned(),
         _ => return None,
     })
-}
-
-/// The words of a usage that start with a dash.
-fn options(usage: &str) -> impl Iterator<Item = &str> {
-    let words = usage.split(|c: char| !c.is_alphanumeric() && c != '-');
-    words.filter(|word| word.starts_with('-') && word.ends_with(char::is_alphabetic))
 }

@@ -31,6 +31,12 @@ pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
     is_near.then(|| format!("Did you mean {nearest}?"))
 }
 
+/// The words of a command's usage that start with a dash.
+pub fn options_in(usage: &str) -> impl Iterator<Item = &str> {
+    let words = usage.split(|c: char| !c.is_alphanumeric() && c != '-');
+    words.filter(|word| word.starts_with('-') && word.ends_with(char::is_alphabetic))
+}
+
 impl GenericOptions {
     /// Takes generic options from anywhere before a `--`. Hadoop wants them first, which trips
     /// people up.

@@ -107,11 +107,11 @@ fn open_writer<'a>(
             node.store.create(id, new_stamp, checksum)
         }
         Stage::Append | Stage::AppendRecovery | Stage::StreamingRecovery | Stage::CloseRecovery => {
-            if stage != Stage::Append {
-                // The new stamp outdates the replica that the pipeline has lost.
-                node.store.verify(op.header.base.block.block(), |_| {})?;
-            } else if op.pipeline_size == 1 {
+            // The new stamp outdates every replica outside the pipeline.
+            if stage == Stage::Append {
                 node.store.verify_for_append(op.header.base.block.block())?;
+            } else {
+                node.store.verify(op.header.base.block.block(), |_| {})?;
             }
             let lengths = op.min_bytes_rcvd..=op.max_bytes_rcvd;
             node.store.reopen(id, stamp..=new_stamp, lengths)

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use client::fs::path;
-use client::options::GenericOptions;
+use client::options::{GenericOptions, did_you_mean, options_in};
 use protocol::settings::keys::{DEFAULT_FS, REDUCES};
 use protocol::{Context, Error, Result, Settings};
 
@@ -116,7 +116,11 @@ impl Given {
                 | "mapdebug" | "reducedebug" | "jobconf" | "dfs" | "additionalconfspec" => 1,
                 "lazyOutput" | "background" | "verbose" | "debug" | "info" | "help" => 0,
                 "check" if arg == "--check" => 0,
-                _ => return Err(Error::invalid(format!("Unrecognized option: {arg}"))),
+                _ => {
+                    let hint = did_you_mean(&arg, options_in(USAGE));
+                    let hint = hint.map_or(String::new(), |hint| format!("\n{hint}"));
+                    return Err(Error::invalid(format!("Unrecognized option: {arg}{hint}")));
+                }
             };
             let values = std::iter::from_fn(|| args.next_if(|value| !value.starts_with('-')));
             let values: Vec<_> = values.take(most).collect();

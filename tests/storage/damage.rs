@@ -237,6 +237,30 @@ fn a_directory_from_a_newer_release_is_refused_by_name() {
 }
 
 #[test]
+fn an_append_to_several_rotten_replicas_outdates_no_good_one() {
+    let cluster = Cluster::start(3, &["dfs.datanode.scan.period.hours=-1"]);
+    let (hdfs, content) = (connect(&cluster), noise(100_000));
+    write(&hdfs, "/file", &content);
+    wait_until("all have reported", || {
+        last_block(&hdfs, "/file").locs.len() == 3
+    });
+    let block = last_block(&hdfs, "/file");
+    for name in ["node1", "node2"] {
+        flip(&replica_files(&datanode(&cluster, name), &block)[0], 50_000);
+    }
+    datanode(&cluster, "node3").kill();
+    wait_until("the third is given up", || {
+        last_block(&hdfs, "/file").locs.len() == 2
+    });
+
+    let mut writer = hdfs.append("/file").unwrap();
+    writer.write_all(b"more").unwrap();
+    writer.close().unwrap_err();
+    cluster.howdah(["start"]).ok();
+    assert_holds(&hdfs, "/file", &content);
+}
+
+#[test]
 fn a_truncation_or_a_shrinking_pipeline_outdates_no_good_replica() {
     let cluster = Cluster::start(2, &["dfs.datanode.scan.period.hours=-1"]);
     let (hdfs, content) = (connect(&cluster), noise(100_000));

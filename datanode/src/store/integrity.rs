@@ -15,7 +15,7 @@ const TRUSTED_FOR: Duration = Duration::from_secs(60);
 const MAX_TRUSTED: usize = 1024;
 
 impl Store {
-    /// Verifies a replica that alone is to get a new stamp, after which no other can mend it.
+    /// Verifies a replica that is to get a new stamp, after which no absent one can mend it.
     pub fn verify_for_append(&self, block: Block) -> Result<()> {
         let is_trusted = |&(id, at): &(u64, Instant)| id == block.id && at.elapsed() < TRUSTED_FOR;
         if !self.appended.lock().iter().any(is_trusted) {
