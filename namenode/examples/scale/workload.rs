@@ -16,7 +16,7 @@ const USAGE: Usage = Usage {
 pub struct Workload {
     pub namenode: Namenode,
     sessions: Vec<Session>,
-    user: User,
+    pub user: User,
 }
 
 pub fn format() -> Result<Image> {

@@ -64,6 +64,8 @@ impl Namenode {
             );
         }
 
+        // A count from before its report would go on calling its blocks missing.
+        self.health = Default::default();
         self.set_retired(id, false);
         self.blocks.suspect_all();
         self.tick();
