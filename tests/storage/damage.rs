@@ -257,6 +257,7 @@ fn an_append_to_several_rotten_replicas_outdates_no_good_one() {
     writer.write_all(b"more").unwrap();
     writer.close().unwrap_err();
     cluster.howdah(["start"]).ok();
+    recover_lease(&hdfs, "/file");
     assert_holds(&hdfs, "/file", &content);
 }
 
